@@ -1,0 +1,1 @@
+"""From a flow to the frames in which it is steady."""

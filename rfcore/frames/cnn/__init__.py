@@ -1,0 +1,1 @@
+"""The default method: motion compensation, a network, and least squares."""

@@ -1,0 +1,41 @@
+"""From the network's core maps to a list of places."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rfcore.frames.cnn.network import Estimate
+from rfcore.frames.filters import dot, sample
+from rfcore.vortices.neighbours import strongest_apart
+
+LEAST_CONFIDENCE = 0.1
+# Marks closer than this many cells are one core.
+SEPARATION = 4.0
+
+
+class Marks(NamedTuple):
+    """Where the network expects cores."""
+
+    position: Tensor  # [2, n], in cells
+    confidence: Tensor
+    error: Tensor  # the expected distance to the true core, in cells
+
+
+def read_marks(estimate: Estimate) -> Marks:
+    """Follow the offsets, from the likeliest pixels, to the places that they agree on."""
+    probability, offset = estimate.core_logit.sigmoid(), estimate.core_offset
+    merit = probability / (1 + dot(offset, offset) / 4)
+    peaks = (merit == functional.max_pool2d(merit, 3, 1, 1)) & (probability > LEAST_CONFIDENCE)
+    pixels = peaks[0].nonzero().T.flip(0).to(offset.dtype)
+    for _ in range(3):
+        pixels = pixels + sample(offset, pixels) / 2
+    confidence, log_error = sample(torch.cat([probability, estimate.core_log_error]), pixels)
+    position, error = 2 * pixels + 0.5, log_error.exp()
+    room = (SEPARATION * error).clamp(SEPARATION, 4 * SEPARATION)
+    arrays = (part.cpu().numpy() for part in (position.T, confidence, room))
+    kept = torch.from_numpy(strongest_apart(*arrays)).to(position.device)
+    return Marks(position[:, kept], confidence[kept], error[kept])

@@ -1,0 +1,112 @@
+"""The fully convolutional network that feeds the least squares."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rfcore.frames.cnn.evidence import CHANNELS, SLOPES, VALUES, Evidence
+from rfcore.frames.derivatives import Derivatives, directional, gradient
+from rfcore.frames.filters import enlarge
+
+KIND = "frame-cnn"
+WIDTHS = (32, 64, 96)
+
+
+class Estimate(NamedTuple):
+    """What the network makes of a step, in cells and steps. Each is ``[batch, channel, y, x]``."""
+
+    velocity: Tensor
+    change: Tensor  # the velocity's time derivative along the pattern's motion
+    drift: Tensor  # the w that the least squares falls back on
+    damping: Tensor  # how strongly it does so, for ω and for w
+    # At half resolution:
+    core_logit: Tensor  # log-odds that a core is near
+    core_offset: Tensor  # the way to that core
+    core_log_error: Tensor  # the log of that offset's expected error
+
+    def derivatives(self, motion: Tensor) -> Derivatives:
+        """The denoised flow with its partial derivatives."""
+        v_x, v_y = gradient(self.velocity)
+        return Derivatives(self.velocity, v_x, v_y, self.change - directional(v_x, v_y, motion))
+
+
+class _Convolution(nn.Module):
+    """A convolution whose kernel is stored as a matrix, the form that the Muon optimiser needs."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, gain: float = 1.0) -> None:
+        super().__init__()
+        fan_in = size * size * inputs
+        self.size = size
+        self.weight = nn.Parameter(torch.randn(outputs, fan_in) * gain / fan_in**0.5)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+    def forward(self, images: Tensor) -> Tensor:
+        kernel = self.weight.view(len(self.weight), self.size, self.size, -1).permute(0, 3, 1, 2)
+        stride = 2 if self.size == 2 else 1
+        return functional.conv2d(images, kernel, self.bias, stride, (self.size - 1) // 2)
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = _Convolution(width, width, 3, gain=1.4)
+        self.second = _Convolution(width, width, 3, gain=0.3)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images + self.second(self.first(images).relu_())
+
+
+class FrameNetwork(nn.Module):
+    """A U-Net that mixes the fits of the evidence, corrects them, and marks cores."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        a, b, c = WIDTHS
+        self.down = nn.ModuleList(
+            nn.Sequential(_Convolution(wide, wider, 2), _Block(wider))
+            for wide, wider in ((CHANNELS, a), (a, b), (b, c))
+        )
+        self.middle = nn.Sequential(_Block(c), _Block(c))
+        self.up = nn.ModuleList([_Convolution(c, b, 1), _Convolution(b, a, 1)])
+        self.merge = nn.ModuleList([_Block(b), _Block(a)])
+        self.head = _Convolution(a, 32, 3, gain=0.05)
+
+    def _features(self, images: Tensor) -> Tensor:
+        images = images.contiguous(memory_format=torch.channels_last)
+        skips = []
+        for level in self.down:
+            images = level(images)
+            skips.append(images)
+        images = self.middle(skips.pop())
+        for up, merge in zip(self.up, self.merge, strict=True):
+            larger = functional.interpolate(up(images), scale_factor=2, mode="bilinear")
+            images = merge(larger + skips.pop())
+        return self.head(images).float().contiguous()
+
+    def forward(self, evidence: Evidence) -> Estimate:
+        """Estimate a batch of steps."""
+        inputs = evidence.inputs
+        detail, smooth, cores = self._features(inputs).split([16, 12, 4], 1)
+        value, slope = functional.pixel_shuffle(detail, 2).split(2, 1)
+        gates, drift, damping = smooth.split([8, 2, 2], 1)
+        *gates_each, trust = enlarge(gates, 2).split(1, 1)
+        for gate, fit in zip(gates_each[:4], inputs[:, VALUES].split(2, 1), strict=True):
+            value = torch.addcmul(value, gate, fit)
+        slope = slope * 0.3
+        for gate, fit in zip(gates_each[4:], inputs[:, SLOPES].split(2, 1), strict=True):
+            slope = torch.addcmul(slope, gate, fit)
+        velocity = torch.addcmul(evidence.base, value, evidence.jitter)
+        drift = torch.addcmul(evidence.motion, enlarge(drift, 2), evidence.contrast)
+        return Estimate(
+            velocity=velocity,
+            change=slope * evidence.jitter,
+            drift=torch.lerp(drift, velocity, (trust - 3).sigmoid()),
+            damping=enlarge((2 * damping - 4).clamp(-12, 4).exp(), 2),
+            core_logit=4 * cores[:, :1] - 4,
+            core_offset=4 * cores[:, 1:3],
+            core_log_error=cores[:, 3:].clamp(-4, 3),
+        )

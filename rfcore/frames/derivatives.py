@@ -1,0 +1,66 @@
+"""Finite differences that give a value at borders, at the rim of a mask and at the end steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Derivatives(NamedTuple):
+    """A velocity field and its partial derivatives, each ``[..., 2, y, x]``."""
+
+    v: Tensor
+    v_x: Tensor
+    v_y: Tensor
+    v_t: Tensor
+
+    def along(self, motion: Tensor) -> Tensor:
+        """The time derivative felt by a point that has the velocity ``motion``."""
+        return self.v_t + directional(self.v_x, self.v_y, motion)
+
+
+def directional(v_x: Tensor, v_y: Tensor, direction: Tensor) -> Tensor:
+    """The Jacobian times a vector field."""
+    return torch.addcmul(v_x * direction[..., :1, :, :], v_y, direction[..., 1:, :, :])
+
+
+def _blend(before: Tensor, after: Tensor, share_after: float, masked: bool) -> Tensor:
+    slope = torch.lerp(before, after, share_after)
+    if masked:
+        # Where one side is NaN, fmax picks the other.
+        slope = torch.where(slope.isnan(), torch.fmax(before, after), slope)
+    return slope
+
+
+def gradient(
+    field: Tensor, spacing: Sequence[float] = (1.0, 1.0), *, masked: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The x and y derivatives: central, or one-sided at borders and, if ``masked``, beside NaN."""
+    slopes = []
+    for axis, step in zip((-1, -2), spacing, strict=True):
+        sides = field.diff(dim=axis) / step
+        count = sides.shape[axis]
+        before, after = sides.narrow(axis, 0, count - 1), sides.narrow(axis, 1, count - 1)
+        first, last = sides.narrow(axis, 0, 1), sides.narrow(axis, count - 1, 1)
+        slopes.append(torch.cat([first, _blend(before, after, 0.5, masked), last], axis))
+    return slopes[0], slopes[1]
+
+
+def differentiate(
+    fields: Sequence[Tensor], offsets: Sequence[float], spacing: Sequence[float]
+) -> Derivatives:
+    """Derivatives at the field whose time offset is 0, from it and its one or two neighbours.
+
+    A derivative is NaN only where the point is masked or has no neighbour on either side.
+    """
+    v = fields[list(offsets).index(0)]
+    masked = any(bool(field.sum().isnan()) for field in fields)
+    sides = [(field - v) / t for field, t in zip(fields, offsets, strict=True) if t]
+    if len(sides) == 1:
+        v_t = sides[0]
+    else:
+        v_t = _blend(sides[0], sides[1], offsets[0] / (offsets[0] - offsets[2]), masked)
+    return Derivatives(v, *gradient(v, spacing, masked=masked), v_t)

@@ -1,0 +1,34 @@
+"""The result of a method for one step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rfcore.grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """At each point, the moving observer who sees the nearby flow as steady.
+
+    All arrays are float32 in the flow's units, and NaN where the flow is masked.
+
+    Attributes
+    ----------
+    parameters
+        ``[y, x, 6]``: (ω, α, w_x, w_y, a_x, a_y), the observer's angular velocity, its rate of
+        change, the observer's velocity and that velocity's time partial.
+    velocity
+        ``[y, x, 2]``: the flow v - w as each observer sees it. The "cnn" method denoises v.
+    confidence
+        ``[y, x]``: the network's belief in the core at each place, or None for "linear".
+    """
+
+    parameters: np.ndarray = field(repr=False)
+    velocity: np.ndarray = field(repr=False)
+    grid: Grid
+    step: int
+    time: float
+    confidence: np.ndarray | None = field(default=None, repr=False)

@@ -1,0 +1,46 @@
+"""How unsteady a flow still is in a frame."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from rfcore.errors import InputError
+from rfcore.flow import Flow
+from rfcore.frames.derivatives import differentiate
+from rfcore.frames.filters import quarter_turn
+from rfcore.frames.frame import Frame
+from rfcore.frames.units import Window, to_tensor
+
+
+def _matching_step(flow: Flow, frame: Frame) -> int:
+    if not flow.grid.matches(frame.grid):
+        raise InputError(f"The flow's grid is {flow.grid}, but the frame's is {frame.grid}.")
+    apart = np.abs(flow.times - frame.time)
+    if apart.min() > 0.01 * np.diff(flow.times).min():
+        raise InputError(f"The flow has no step at the frame's time, {frame.time:g}.")
+    return int(apart.argmin())
+
+
+def time_partial_residual(flow: Flow, frame: Frame) -> np.ndarray:
+    """The size of the flow's time partial as the observer at each point sees it.
+
+    ``flow`` need not be the one that the frame came from: a clean flow can judge the frame of its
+    noisy copy. It must have the frame's grid, and a step at the frame's time.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``[y, x]``: |v_t + J w - ω R v - a|, in velocity per time. It is NaN where the flow is
+        masked, and at points with no unmasked neighbour along x, y or time.
+    """
+    window = Window.around(flow, _matching_step(flow, frame), 1)
+    cpu = torch.device("cpu")
+    fields = [to_tensor(flow[step], cpu) / window.speed for step in window.steps]
+    derivatives = differentiate(fields, window.offsets, flow.grid.relative_spacing)
+    parameters = to_tensor(np.array(frame.parameters, dtype=np.float32), cpu)
+    omega, _, drift, acceleration = (parameters / window.parameter_units(parameters)).split(
+        [1, 1, 2, 2]
+    )
+    x, y = derivatives.along(drift) - omega * quarter_turn(derivatives.v) - acceleration
+    return (torch.hypot(x, y) * (window.speed / window.duration)).numpy()

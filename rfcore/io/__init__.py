@@ -1,0 +1,1 @@
+"""Files to flows, and results to files."""

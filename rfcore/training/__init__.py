@@ -1,0 +1,1 @@
+"""Synthetic flows, and the trainer of the default method."""

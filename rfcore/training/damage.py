@@ -1,0 +1,76 @@
+"""What measurement does to a clean flow: noise, resampling, outliers and masks."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rfcore.frames.filters import blur, cell_positions, enlarge
+from rfcore.training.random import Dice
+
+
+def _noise(dice: Dice, shape: torch.Size) -> Tensor:
+    """Noise of about unit size that may be correlated in space and time, and uneven."""
+    noise = dice.normal(*shape) if dice.chance(0.7) else (dice.uniform(*shape) - 0.5) * 12**0.5
+    if dice.chance(0.35):
+        noise = blur(noise.flatten(0, 1), dice.scale(0.5, 1.8)).view(shape)
+        noise = noise * (dice.between(0.4, 1) / noise.std())
+    if dice.chance(0.15):
+        memory = dice.between(0.2, 0.7)
+        for step in range(1, len(noise)):
+            noise[step] = memory * noise[step - 1] + (1 - memory**2) ** 0.5 * noise[step]
+    if dice.chance(0.3):
+        patches = enlarge(dice.normal(1, shape[-2] // 16 + 1, shape[-1] // 16 + 1), 16)
+        noise = noise * torch.exp(dice.between(0.2, 0.8) * patches[:, : shape[-2], : shape[-1]])
+    return noise
+
+
+def resample(velocity: Tensor, factor: float) -> Tensor:
+    """Interpolate ``velocity[step, 2, y, x]`` to a coarser grid and back."""
+    size = list(velocity.shape[-2:])
+    for shape in ([round(n * factor) for n in size], size):
+        velocity = functional.interpolate(velocity, shape, mode="bilinear", align_corners=True)
+    return velocity
+
+
+def _add_outliers(dice: Dice, velocity: Tensor, size: float) -> Tensor:
+    steps, _, height, width = velocity.shape
+    clump = 2 if dice.chance(0.25) else 1
+    hit = dice.uniform(steps, 1, height // clump, width // clump) < dice.scale(0.002, 0.05) / clump
+    hit = hit.repeat_interleave(clump, -1).repeat_interleave(clump, -2)
+    return torch.where(hit, (2 * dice.uniform(*velocity.shape) - 1) * size, velocity)
+
+
+def _random_mask(dice: Dice, velocity: Tensor) -> Tensor:
+    steps, _, height, width = velocity.shape
+    x, y = cell_positions(velocity)
+    mask = torch.zeros(steps, height, width, dtype=torch.bool)
+    for _ in range(dice.chance(0.25) * (1 + dice.integer(3))):
+        distance = torch.hypot(x - dice.between(0, width), y - dice.between(0, height))
+        mask |= distance < dice.scale(2, 25)
+    if dice.chance(0.15):
+        # Grids of any size are padded like this.
+        mask |= (x >= width - dice.integer(8)) | (y >= height - dice.integer(8))
+    if dice.chance(0.05):
+        way = dice.direction()
+        mask |= (x - width / 2) * way.real + (y - height / 2) * way.imag > dice.between(5, 40)
+    if dice.chance(0.1):
+        mask |= dice.uniform(steps, height, width) < dice.scale(0.002, 0.1)
+    return mask
+
+
+def damage(dice: Dice, velocity: Tensor, solid: Tensor) -> Tensor:
+    """A damaged copy of ``velocity[step, 2, y, x]``, with NaN where it is masked."""
+    middle = velocity[len(velocity) // 2]
+    top = float(middle.abs().max())
+    variation = float((middle - middle.mean((1, 2), keepdim=True)).abs().max()) + 0.02 * top + 1e-6
+    if dice.chance(0.88):
+        level = dice.scale(0.02, 0.35) if dice.chance(0.65) else dice.scale(0.001, 0.04)
+        velocity = velocity + _noise(dice, velocity.shape) * (level * variation)
+        if dice.chance(0.35):
+            velocity = resample(velocity, 0.5 if dice.chance(0.6) else dice.between(0.45, 0.9))
+        if dice.chance(0.2):
+            velocity = _add_outliers(dice, velocity, (top + variation) * dice.scale(0.4, 1.5))
+    mask = _random_mask(dice, velocity) | (solid & dice.chance(0.75))
+    return velocity.masked_fill(mask[:, None], torch.nan)

@@ -1,0 +1,104 @@
+"""Training examples: the evidence from a damaged clip, with the clean answers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rfcore.frames.cnn.cleaning import clean_step
+from rfcore.frames.cnn.evidence import REACH, Evidence, gather_evidence
+from rfcore.frames.derivatives import Derivatives
+from rfcore.frames.filters import cell_positions, shrink
+from rfcore.training.damage import damage
+from rfcore.training.labels import Labels, exact_derivatives, label_cores
+from rfcore.training.random import Dice
+from rfcore.training.simulations import Simulation
+from rfcore.training.vatistas import vatistas_clip
+
+SIZE = 96
+# Labels are made on a larger piece, so that they are right at the border too.
+MARGIN = 8
+ANALYTIC_SHARE = 0.25
+
+
+class Case(NamedTuple):
+    """A damaged series in cells and steps, with the truth about its step at offset 0."""
+
+    damaged: Tensor
+    offsets: list[float]
+    exact: Derivatives
+    labels: Labels
+
+
+class Targets(NamedTuple):
+    """Where loss is taken and, at half resolution, what the core maps should say."""
+
+    valid: Tensor
+    near_core: Tensor
+    certain: Tensor
+    core_offset: Tensor
+
+
+class Example(NamedTuple):
+    """One example, or a batch of them."""
+
+    evidence: Evidence
+    exact: Derivatives
+    targets: Targets
+
+
+def _random_offsets(dice: Dice) -> list[float]:
+    """The times of a window, which may be cut short on either side, or uneven."""
+    before = REACH if dice.chance(0.6) else max(dice.integer(REACH + 1) - 1, 0)
+    after = REACH if dice.chance(0.7) else dice.integer(REACH)
+    if dice.chance(0.04):
+        before, after = 0, 1 + dice.integer(2)
+    before, after = (before, max(after, 1 - before))[:: dice.sign()]
+    gaps = np.ones(before + after)
+    if dice.chance(0.12):
+        gaps = np.array([dice.scale(0.4, 2.5) for _ in gaps])
+    times = np.concatenate([[0], np.cumsum(gaps / np.median(gaps))])
+    return (times - times[before]).tolist()
+
+
+def random_case(dice: Dice, simulations: Sequence[Simulation]) -> Case:
+    """Draw a flow, times and damage."""
+    offsets = _random_offsets(dice)
+    centre = offsets.index(0)
+    aspect = dice.scale(1 / 3, 3) if dice.chance(0.15) else 1.0
+    analytic = dice.chance(ANALYTIC_SHARE)
+    source = vatistas_clip if analytic else simulations[dice.integer(len(simulations))].clip
+    clip = source(dice, offsets, SIZE + 2 * MARGIN, aspect)
+    exact = exact_derivatives(clip.velocity[centre], clip.rate)
+    cores, doubtful, tolerance = label_cores(clip, exact, ~clip.solid[centre])
+    inner = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
+    return Case(
+        damage(dice, clip.velocity[inner], clip.solid[inner]),
+        offsets,
+        Derivatives(*(part[inner].clone() for part in exact)),
+        Labels(cores - MARGIN, doubtful - MARGIN, tolerance),
+    )
+
+
+def _way_to_nearest(points: np.ndarray, positions: Tensor) -> Tensor:
+    far_away = torch.full((1, 2), 1e4)
+    ways = torch.cat([torch.from_numpy(points).float(), far_away])[..., None, None] - positions
+    nearest = ways.square().sum(1, keepdim=True).min(0, keepdim=True).indices
+    return ways.take_along_dim(nearest, 0)[0]
+
+
+def make_example(case: Case) -> Example:
+    """Run the fixed part of the method on a case, and draw its labels as maps."""
+    steps = [clean_step(field) for field in case.damaged]
+    valid = steps[case.offsets.index(0)].full[2:]
+    positions = shrink(cell_positions(valid), 2)
+    way = _way_to_nearest(case.labels.cores, positions)
+    near = torch.hypot(*way)[None] < case.labels.tolerance
+    doubt = torch.hypot(*_way_to_nearest(case.labels.doubtful, positions))[None]
+    certain = (near | (doubt > case.labels.tolerance + 1)) & (shrink(valid, 2) > 0)
+    targets = Targets(valid.clone(), near.float(), certain.float(), way * near)
+    return Example(gather_evidence(steps, case.offsets), case.exact, targets)

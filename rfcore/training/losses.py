@@ -1,0 +1,83 @@
+"""What the network is trained to make small."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rfcore.frames.cnn.network import Estimate
+from rfcore.frames.derivatives import gradient
+from rfcore.frames.filters import dot
+from rfcore.frames.least_squares import Windows, WindowSums
+from rfcore.training.examples import Example
+
+WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.0, "residual": 2.0, "core": 8.0, "place": 0.1}
+
+
+@dataclass(frozen=True)
+class _SomeWindows(Windows):
+    """Windows that just tile the image, which is all that a loss needs."""
+
+    def sum(self, images: Tensor) -> Tensor:
+        size = 2 * self.radius + 1
+        return functional.avg_pool2d(images[..., 3:, 3:], size, divisor_override=1)
+
+    def centres(self, images: Tensor) -> Tensor:
+        first, size = 3 + self.radius, 2 * self.radius + 1
+        return images[..., first : -self.radius : size, first : -self.radius : size]
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return (dot(vectors, vectors) + 1e-24).sqrt()
+
+
+def _mean(images: Tensor, weight: Tensor) -> Tensor:
+    return (images * weight).sum((-1, -2)) / weight.sum((-1, -2)).clamp_min(1)
+
+
+def _residual(estimate: Estimate, batch: Example, unit: Tensor) -> Tensor:
+    """The clean flow's time partial as the estimated observers see it, above the best possible."""
+    windows, valid = _SomeWindows(7), batch.targets.valid[:, 0]
+    top_speed = batch.exact.v.abs().amax((1, 2, 3)).view(-1, 1, 1).double()
+    sums = WindowSums(estimate.derivatives(batch.evidence.motion), valid, (1, 1), windows)
+    observers = sums.solve(top_speed, *map(windows.centres, (estimate.drift, estimate.damping)))
+    truth = WindowSums(batch.exact, valid, (1, 1), windows)
+    ours, best, unsteady = (
+        _mean((truth.mean_square(parameters) + 1e-30).sqrt(), windows.centres(valid))
+        for parameters in (observers, truth.solve(top_speed), torch.zeros_like(observers))
+    )
+    return ((ours - best) / (0.5 * unsteady + 0.3 * unit)).float()
+
+
+def losses(estimate: Estimate, batch: Example) -> dict[str, Tensor]:
+    """Each term's mean over the batch. Errors count relative to the noise of their example."""
+    evidence, exact, targets = batch
+    valid = targets.valid[:, 0]
+    unit = _mean((evidence.jitter + 0.05 * evidence.contrast)[:, 0], valid) + 1e-12
+    error = estimate.velocity - exact.v
+    error_x, error_y = gradient(error)
+    odds = functional.binary_cross_entropy_with_logits(
+        estimate.core_logit, targets.near_core, reduction="none"
+    )
+    miss = _length(estimate.core_offset - targets.core_offset)
+    log_error = estimate.core_log_error[:, 0]
+    near = (targets.near_core * targets.certain)[:, 0]
+    # A wide vortex marks more pixels than a narrow one, but is not worth more.
+    near = near / (1 + dot(targets.core_offset, targets.core_offset) / 9)
+    terms = {
+        "field": _mean(_length(error), valid) / unit,
+        "slope": _mean(_length(error_x) + _length(error_y), valid) / unit,
+        "change": _mean(_length(estimate.change - exact.along(evidence.motion)), valid) / unit,
+        "residual": _residual(estimate, batch, unit),
+        "core": _mean(odds, targets.certain),
+        "place": ((miss / log_error.exp() + log_error + 3) * near).sum() / (near.sum() + 10),
+    }
+    return {name: term.mean() for name, term in terms.items()}
+
+
+def total(terms: dict[str, Tensor]) -> Tensor:
+    """The weighted sum of the terms."""
+    return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()

@@ -1,0 +1,94 @@
+"""Mixtures of analytic vortices on plain backgrounds, seen by a moving observer.
+
+Points and vectors are complex numbers here, so that a rotation is a product.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from rfcore.training.clip import Clip
+from rfcore.training.random import Dice
+
+
+def _turn(angle: Tensor) -> Tensor:
+    return torch.polar(torch.ones_like(angle), angle)
+
+
+def _angular_speed(dice: Dice, squared_radius: Tensor) -> Tensor:
+    """Mostly Vatistas's profile; sometimes Lamb-Oseen's, or a shielded vortex."""
+    if dice.chance(0.6):
+        n = dice.between(1, 3)
+        return torch.exp(torch.log1p(torch.exp(n * (squared_radius + 1e-6).log())) / -n)
+    if dice.chance(0.5):
+        spread = 1.256 * squared_radius + 1e-6
+        return -torch.expm1(-spread) / spread
+    return torch.exp(-0.5 * squared_radius.clamp_max(60))
+
+
+def _vortex(dice: Dice, z: Tensor, t: Tensor, radius: float, speed: float, lively: float) -> Tensor:
+    """A vortex about z = 0, which wanders, tumbles and grows in proportion to ``lively``."""
+    stretch = dice.scale(1, 2.2) if dice.chance(0.6) else 1.0
+    wander = dice.direction() * lively * min(speed, 2.0) * dice.between(0, 0.4)
+    tumble = lively * min(speed / radius, 0.3) * dice.between(0, 0.4)
+    sense = dice.sign()
+    axis = dice.direction() * _turn(sense * tumble * t)
+    local = (z - wander * t) * (axis.conj() / radius)
+    x, y = local.real / stretch**0.5, local.imag * stretch**0.5
+    growth = torch.exp(lively * dice.between(-0.04, 0.04) * t.clamp(-15, 15))
+    swirl = _angular_speed(dice, x * x + y * y) * (sense * speed * growth)
+    return torch.complex(-y * swirl * stretch**0.5, x * swirl / stretch**0.5) * axis
+
+
+def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
+    """Shear, strain or a straight shear layer: flows that hold no vortex."""
+    axis = dice.direction()
+    local = z * axis.conjugate()
+    kind = dice.integer(3)
+    if kind == 0:
+        return local.imag * (dice.sign() * rate * axis)
+    if kind == 1:
+        return local.conj() * (rate * axis)
+    across = (local.imag - dice.between(-30, 30)) / dice.scale(1.5, 12)
+    return torch.tanh(across) * (dice.sign() * speed * axis)
+
+
+def vatistas_clip(dice: Dice, offsets: Sequence[float], size: int, aspect: float) -> Clip:
+    """A square piece with up to six vortices, or none."""
+    radius = dice.scale(2.5, 10) if dice.chance(0.75) else dice.scale(10, 28)
+    speed = dice.scale(0.05, 8)
+    count = 0 if dice.chance(0.15) else 1 + dice.integer(6 if radius < 10 else 2)
+    instant = 0.02
+    t = torch.tensor([*offsets, -instant, instant]).view(-1, 1, 1)
+    line = torch.arange(size) - size / 2
+    z = torch.complex(*torch.meshgrid(line * aspect**-0.5, line * aspect**0.5, indexing="xy"))
+
+    drift = dice.direction() * dice.scale(0.05, 6) * dice.chance(0.85)
+    push = dice.direction() * dice.scale(0.002, 0.08) * dice.chance(0.35)
+    spin = dice.sign() * min(dice.scale(0.003, 0.06), 0.3 * speed / radius) * dice.chance(0.25)
+    carried = z - (drift + push * t / 2) * t
+    heading = _turn(spin * t)
+    own = carried * heading.conj()
+
+    velocity = torch.zeros_like(own)
+    lively = dice.between(0, 1) * dice.chance(0.6)
+    centres: list[complex] = []
+    for _ in range(count):
+        centre = complex(dice.between(-0.45, 0.45), dice.between(-0.45, 0.45)) * size
+        if all(abs(centre - other) > 2.5 * radius for other in centres):
+            centres.append(centre)
+            width, strength = radius * dice.scale(0.7, 1.4), speed * dice.scale(0.25, 1)
+            velocity += _vortex(dice, own - centre, t, width, strength, lively)
+    if dice.chance(0.3 if count else 0.7):
+        rate = min(speed / radius * dice.scale(0.02, 0.2), 0.1)
+        velocity += _background(dice, own, rate, speed * dice.scale(0.1, 0.7))
+    velocity = velocity * heading + 1j * spin * carried + drift + push * t
+
+    fields = torch.stack([velocity.real * aspect**0.5, velocity.imag / aspect**0.5], 1)
+    solid = torch.zeros(len(offsets), size, size, dtype=torch.bool)
+    rate_of_change = (fields[-1] - fields[-2]) / (2 * instant)
+    faint = 0.1 * speed / radius if count else float("inf")
+    return Clip(fields[:-2], rate_of_change, solid, aspect, radius, faint)

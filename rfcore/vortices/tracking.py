@@ -1,0 +1,29 @@
+"""From a flow to its tracks in one call."""
+
+from __future__ import annotations
+
+from rfcore import defaults
+from rfcore.flow import Flow
+from rfcore.frames.estimation import Weights, reference_frames
+from rfcore.vortices.cores import vortex_cores
+from rfcore.vortices.linking import link
+from rfcore.vortices.results import Tracks
+
+
+def track(
+    flow: Flow,
+    method: str = defaults.METHOD,
+    *,
+    radius: int = defaults.RADIUS,
+    device: str = "auto",
+    weights: Weights = None,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
+    max_gap: int = defaults.MAX_GAP,
+) -> Tracks:
+    """Find the vortices of every step and follow them.
+
+    The options are those of `reference_frame`, `vortex_cores` and `link`.
+    """
+    frames = reference_frames(flow, method, radius=radius, device=device, weights=weights)
+    cores = (vortex_cores(frame, min_confidence=min_confidence) for frame in frames)
+    return link(cores, max_gap=max_gap)

@@ -1,0 +1,70 @@
+"""The weights format: safetensors, with the kind of model and a format version in its header."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from rfcore.errors import MissingFileError, WeightsError
+from rfcore.io.staging import staged_file
+
+FORMAT_VERSION = 1
+
+
+def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], **notes: str) -> None:
+    """Save tensors atomically."""
+    header = {"rfcore_format": str(FORMAT_VERSION), "kind": kind, **notes}
+    content = save({name: value.cpu().contiguous() for name, value in tensors.items()}, header)
+    with staged_file(path) as draft:
+        draft.write_bytes(content)
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and notes of a file, which must be of the given kind."""
+    if not path.is_file():
+        raise MissingFileError(f"The weights file {path} does not exist.")
+    try:
+        with safe_open(path, "pt") as file:
+            notes = file.metadata() or {}
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except SafetensorError as error:
+        raise WeightsError(f"{path} is damaged or not a safetensors file: {error}") from error
+    if notes.get("kind") != kind:
+        raise WeightsError(f"{path} is not an rfcore file of the kind {kind!r}.")
+    if notes.get("rfcore_format") != str(FORMAT_VERSION):
+        raise WeightsError(
+            f"{path} has weights format {notes.get('rfcore_format')}, but this rfcore reads "
+            f"format {FORMAT_VERSION}. Upgrade rfcore."
+        )
+    return tensors, notes
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> str:
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].cpu().flatten().view(torch.uint8).numpy().data, total)
+    return f"{total:08x}"
+
+
+def save_weights(path: Path, kind: str, state: Mapping[str, Tensor], **notes: str) -> None:
+    """Save a network's state in half precision, with a checksum."""
+    halves = {name: value.half() for name, value in state.items()}
+    write_tensors(path, kind, halves, crc32=_checksum(halves), **notes)
+
+
+def load_weights(path: Path, kind: str, network: nn.Module) -> None:
+    """Fill a network from a file that `save_weights` wrote."""
+    tensors, notes = read_tensors(path, kind)
+    if notes.get("crc32") != _checksum(tensors):
+        raise WeightsError(f"{path} is damaged: its checksum does not match its weights.")
+    expected = {name: value.shape for name, value in network.state_dict().items()}
+    if {name: value.shape for name, value in tensors.items()} != expected:
+        raise WeightsError(f"The weights in {path} do not fit the {kind} network.")
+    network.load_state_dict(tensors, assign=True)
+    network.float()
