@@ -87,4 +87,6 @@ class Flow:
         return (self[step] for step in range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<Flow: {len(self)} steps, t = {self.times[0]:g} to {self.times[-1]:g}, {self.grid}>"
+        return (
+            f"<Flow: {len(self)} steps, t = {self.times[0]:g} to {self.times[-1]:g}, {self.grid}>"
+        )

@@ -52,7 +52,9 @@ def step_index(step: int, count: int) -> int:
     try:
         return range(count)[operator.index(step)]
     except (IndexError, TypeError):
-        raise InputError(f"step must be a whole number from 0 to {count - 1}, not {step}.") from None
+        raise InputError(
+            f"step must be a whole number from 0 to {count - 1}, not {step}."
+        ) from None
 
 
 def steps_around(step: int, reach: int, count: int) -> range:

@@ -40,7 +40,9 @@ class FrameEstimator:
         weights: Weights = None,
     ) -> None:
         if not isinstance(flow, Flow):
-            raise InputError(f"Expected an rfcore.Flow, not {type(flow).__name__}: see rfcore.read.")
+            raise InputError(
+                f"Expected an rfcore.Flow, not {type(flow).__name__}: see rfcore.read."
+            )
         if method not in defaults.REACH:
             raise InputError(f"Unknown method {method!r}. Use one of {list(defaults.REACH)}.")
         if not isinstance(radius, numbers.Integral) or radius < 1:

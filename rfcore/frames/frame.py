@@ -32,3 +32,8 @@ class Frame:
     step: int
     time: float
     confidence: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def flow_velocity(self) -> np.ndarray:
+        """``[y, x, 2]``: v itself, the flow that the frame was fitted to."""
+        return np.asarray(self.velocity + self.parameters[..., 2:4])

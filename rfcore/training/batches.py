@@ -43,7 +43,9 @@ def generate(
     )
     for flat in loader:
         parts = iter(flat.clone().split([shape.numel() for group in shapes for shape in group]))
-        evidence, exact, targets = ([next(parts).view(shape) for shape in group] for group in shapes)
+        evidence, exact, targets = (
+            [next(parts).view(shape) for shape in group] for group in shapes
+        )
         yield Example(Evidence(*evidence), Derivatives(*exact), Targets(*targets))
 
 
@@ -68,8 +70,12 @@ def mirror(batch: Example, flip_x: bool, flip_y: bool, swap: bool) -> Example:
             pairs = vectors.unflatten(1, (-1, 2)).mul_(signs)
             if swap:
                 pairs.copy_(pairs.flip(2))
+        if swap:
+            images[:, VECTOR_CHANNELS : VECTOR_CHANNELS + 1] *= -1  # log(dy/dx)
         return images.mT.contiguous() if swap else images
 
     evidence, (v, v_x, v_y, v_t), targets = (map(transform, group) for group in batch)
     slopes = [v_x * signs[0], v_y * signs[1]][:: -1 if swap else 1]
-    return Example(Evidence(*evidence), Derivatives(v, slopes[0], slopes[1], v_t), Targets(*targets))
+    return Example(
+        Evidence(*evidence), Derivatives(v, slopes[0], slopes[1], v_t), Targets(*targets)
+    )

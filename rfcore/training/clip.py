@@ -14,5 +14,4 @@ class Clip(NamedTuple):
     rate: Tensor  # [2, y, x], the exact time derivative at offset 0
     solid: Tensor  # [step, y, x], true inside bodies
     aspect: float  # dy / dx
-    core_size: float  # the rough radius of its vortices, in cells
-    faint: float  # vorticity below this is a numerical ripple
+    faint: float  # vorticity below this is a numerical ripple; infinite where no vortex was put

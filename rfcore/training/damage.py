@@ -17,7 +17,7 @@ def _noise(dice: Dice, shape: torch.Size) -> Tensor:
         noise = blur(noise.flatten(0, 1), dice.scale(0.5, 1.8)).view(shape)
         noise = noise * (dice.between(0.4, 1) / noise.std())
     if dice.chance(0.15):
-        memory = dice.between(0.2, 0.7)
+        memory = dice.between(0.2, 0.85)
         for step in range(1, len(noise)):
             noise[step] = memory * noise[step - 1] + (1 - memory**2) ** 0.5 * noise[step]
     if dice.chance(0.3):
@@ -60,11 +60,16 @@ def _random_mask(dice: Dice, velocity: Tensor) -> Tensor:
     return mask
 
 
-def damage(dice: Dice, velocity: Tensor, solid: Tensor) -> Tensor:
-    """A damaged copy of ``velocity[step, 2, y, x]``, with NaN where it is masked."""
+def damage(dice: Dice, velocity: Tensor, solid: Tensor, plain: bool) -> Tensor:
+    """A damaged copy of ``velocity[step, 2, y, x]``, with NaN where it is masked.
+
+    Noise is sized by the flow's variation, unless the flow is ``plain`` and has none to speak of.
+    """
     middle = velocity[len(velocity) // 2]
     top = float(middle.abs().max())
     variation = float((middle - middle.mean((1, 2), keepdim=True)).abs().max()) + 0.02 * top + 1e-6
+    if plain and dice.chance(0.7):
+        variation = dice.scale(0.05, 20)
     if dice.chance(0.88):
         level = dice.scale(0.02, 0.35) if dice.chance(0.65) else dice.scale(0.001, 0.04)
         velocity = velocity + _noise(dice, velocity.shape) * (level * variation)

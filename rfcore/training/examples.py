@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rfcore.frames.cnn.cleaning import clean_step
-from rfcore.frames.cnn.evidence import REACH, Evidence, gather_evidence
+from rfcore.frames.cnn.evidence import MAX_ASPECT, REACH, Evidence, gather_evidence
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.filters import cell_positions, shrink
 from rfcore.training.damage import damage
@@ -30,6 +30,7 @@ class Case(NamedTuple):
 
     damaged: Tensor
     offsets: list[float]
+    aspect: float
     exact: Derivatives
     labels: Labels
 
@@ -69,26 +70,28 @@ def random_case(dice: Dice, simulations: Sequence[Simulation]) -> Case:
     """Draw a flow, times and damage."""
     offsets = _random_offsets(dice)
     centre = offsets.index(0)
-    aspect = dice.scale(1 / 3, 3) if dice.chance(0.15) else 1.0
+    aspect = MAX_ASPECT ** (dice.sign() * dice.between(0, 1) ** 1.5 * dice.chance(0.18))
     analytic = dice.chance(ANALYTIC_SHARE)
     source = vatistas_clip if analytic else simulations[dice.integer(len(simulations))].clip
     clip = source(dice, offsets, SIZE + 2 * MARGIN, aspect)
     exact = exact_derivatives(clip.velocity[centre], clip.rate)
-    cores, doubtful, tolerance = label_cores(clip, exact, ~clip.solid[centre])
+    labels = label_cores(clip, exact, ~clip.solid[centre])
     inner = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
     return Case(
-        damage(dice, clip.velocity[inner], clip.solid[inner]),
+        damage(dice, clip.velocity[inner], clip.solid[inner], plain=clip.faint == np.inf),
         offsets,
+        aspect,
         Derivatives(*(part[inner].clone() for part in exact)),
-        Labels(cores - MARGIN, doubtful - MARGIN, tolerance),
+        Labels(*(circles - (MARGIN, MARGIN, 0) for circles in labels)),
     )
 
 
-def _way_to_nearest(points: np.ndarray, positions: Tensor) -> Tensor:
-    far_away = torch.full((1, 2), 1e4)
-    ways = torch.cat([torch.from_numpy(points).float(), far_away])[..., None, None] - positions
-    nearest = ways.square().sum(1, keepdim=True).min(0, keepdim=True).indices
-    return ways.take_along_dim(nearest, 0)[0]
+def _nearest(circles: np.ndarray, positions: Tensor, slack: float) -> tuple[Tensor, Tensor]:
+    """The way from each position to the nearest circle's centre, and whether it is inside."""
+    rows = torch.tensor([*circles.tolist(), [1e4, 1e4, 1.0]])[..., None, None]
+    ways = rows[:, :2] - positions
+    depth, nearest = (rows[:, 2] - torch.hypot(ways[:, 0], ways[:, 1])).max(0, keepdim=True)
+    return ways.take_along_dim(nearest[None], 0)[0], depth > -slack
 
 
 def make_example(case: Case) -> Example:
@@ -96,9 +99,8 @@ def make_example(case: Case) -> Example:
     steps = [clean_step(field) for field in case.damaged]
     valid = steps[case.offsets.index(0)].full[2:]
     positions = shrink(cell_positions(valid), 2)
-    way = _way_to_nearest(case.labels.cores, positions)
-    near = torch.hypot(*way)[None] < case.labels.tolerance
-    doubt = torch.hypot(*_way_to_nearest(case.labels.doubtful, positions))[None]
-    certain = (near | (doubt > case.labels.tolerance + 1)) & (shrink(valid, 2) > 0)
+    way, near = _nearest(case.labels.cores, positions, 0)
+    doubt = _nearest(case.labels.doubtful, positions, 1)[1]
+    certain = (near | ~doubt) & (shrink(valid, 2) > 0)
     targets = Targets(valid.clone(), near.float(), certain.float(), way * near)
-    return Example(gather_evidence(steps, case.offsets), case.exact, targets)
+    return Example(gather_evidence(steps, case.offsets, case.aspect), case.exact, targets)

@@ -1,4 +1,4 @@
-"""The cores of a clean clip, as the linear method finds them at three window sizes."""
+"""The cores of a clean clip, as the linear method finds them at several window sizes."""
 
 from __future__ import annotations
 
@@ -9,20 +9,27 @@ import torch
 from scipy import ndimage, spatial
 from torch import Tensor
 
+from rfcore import defaults
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.least_squares import fit_observers
 from rfcore.training.clip import Clip
+from rfcore.vortices.neighbours import strongest_apart
+from rfcore.vortices.rings import OUTWARD, RADII, bilinear, known_mean
 from rfcore.vortices.zeros import turning_zeros
 
-RADII = (7, 4, 10)
+WINDOWS = (4, 7, 10, 16, 26)
+# Up to this half-width of its vorticity, in cells, a vortex suits the default window.
+USUAL_HALF_WIDTH = 7.0
 
 
 class Labels(NamedTuple):
-    """Positions (x, y) in cells. Doubtful cores count neither as right nor as wrong."""
+    """Rows of x, y and the distance within which a core counts as found, in cells.
+
+    Doubtful cores count neither as right nor as wrong.
+    """
 
     cores: np.ndarray
     doubtful: np.ndarray
-    tolerance: float  # a core this many cells away is still the same core
 
 
 def exact_derivatives(velocity: Tensor, rate: Tensor) -> Derivatives:
@@ -39,39 +46,51 @@ def _distance(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return spatial.distance.cdist(points, others).min(1, initial=np.inf)
 
 
+def _judge(
+    points: np.ndarray, curl: np.ndarray, roundness: np.ndarray, faint: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which points are surely on a vortex, which possibly, and how much wider than usual it is."""
+    centre, shape = bilinear(np.stack([curl, roundness], -1), points).T
+    rings = bilinear(curl[..., None], points[:, None, None] + RADII[:, None, None] * OUTWARD)
+    rings = rings[..., 0] * np.sign(centre)[:, None, None]
+    known = ~np.isnan(rings).all(2)
+    height, profile = np.abs(centre), np.where(known, known_mean(rings, 2), np.inf)
+    excess = height - profile.min(1).clip(0)
+    half_width = RADII[(profile < (height - excess / 2)[:, None]).argmax(1)]
+    scale = np.maximum(half_width / USUAL_HALF_WIDTH, 1)
+    near = (3.5 * scale[:, None] >= RADII)[..., None]
+    peakedness = height / (np.where(near, np.nan_to_num(rings), 0).max((1, 2)) + 1e-20)
+    strength = excess / np.maximum(max(faint, 0.03 * np.abs(curl).max(), 1e-20), 0.2 * height)
+    sure = (shape > 0.45) & (peakedness > 0.8) & (strength > 1)
+    return sure, (shape > 0.3) & (peakedness > 0.65) & (strength > 0.5), scale
+
+
 def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
     """A core is a centre in the steady frame, on a peak of vorticity, that two windows agree on."""
     spacing = (clip.aspect**-0.5, clip.aspect**0.5)
     stretch = torch.tensor(spacing).view(2, 1, 1)
     v, v_x, v_y, v_t = (part * stretch for part in exact)
     flow = Derivatives(v, v_x / spacing[0], v_y / spacing[1], v_t)
-    scale = max(1.0, clip.core_size / 7)
-
     curl = ((flow.v_x[1] - flow.v_y[0]) * fluid).numpy()
     swirl_squared = (-((flow.v_x[0] - flow.v_y[1]) ** 2) / 4 - flow.v_y[0] * flow.v_x[1]).numpy()
     roundness = 2 * np.sqrt(swirl_squared.clip(0)) / (np.abs(curl) + 1e-20) * fluid.numpy()
-    near = 2 * round(3 * scale) + 1
-    highest = np.where(
-        curl > 0, ndimage.maximum_filter(curl, near), ndimage.minimum_filter(curl, near)
-    )
-    peakedness = np.abs(curl) / (np.abs(highest) + 1e-20)
-    excess = (curl - ndimage.uniform_filter(curl, 4 * near)) * np.sign(curl)
-    strength = excess / np.maximum(max(clip.faint, 0.03 * np.abs(curl).max()), 0.15 * abs(highest))
-    sure = (roundness > 0.45) & (peakedness > 0.8) & (strength > 1)
-    possible = (roundness > 0.3) & (peakedness > 0.65) & (strength > 0.5)
-
-    def where(points: np.ndarray, condition: np.ndarray) -> np.ndarray:
-        columns, rows = np.rint(points).astype(int).T
-        return points[condition[rows, columns]]
 
     views = []
-    for radius in RADII:
-        drift = fit_observers(flow, fluid, spacing, round(radius * scale))[2:4]
-        views.append(where(turning_zeros((v - drift).permute(1, 2, 0).numpy()), possible))
-    cores = where(views[0], sure)
-    cores = cores[_distance(cores, np.concatenate(views[1:])) < 1.5 * scale]
-    twins = np.triu(spatial.distance.cdist(cores, cores) < 4 * scale, 1).any(0)
-    cores = cores[~twins]
-    peaks = np.argwhere(sure & (curl == highest) & (roundness > 0.7))[:, ::-1]
-    doubtful = np.concatenate([*views, peaks])
-    return Labels(cores, doubtful[_distance(doubtful, cores) > 3 * scale], 3 * scale)
+    for radius in WINDOWS:
+        drift = fit_observers(flow, fluid, spacing, radius)[2:4]
+        zeros = turning_zeros((v - drift).permute(1, 2, 0).numpy())
+        views.append(zeros[bilinear(roundness[..., None], zeros)[:, 0] > 0.3])
+    peaks = (np.abs(curl) == ndimage.maximum_filter(np.abs(curl), 7)) & (roundness > 0.7)
+    views.append(np.argwhere(peaks & (np.abs(curl) > clip.faint))[:, ::-1])
+    points = np.concatenate(views)
+    window = np.repeat([*WINDOWS, np.inf], [len(view) for view in views])
+    sure, possible, scale = _judge(points, curl, roundness, clip.faint)
+
+    misfit = np.abs(np.log(window / (defaults.RADIUS * scale)))
+    confirms = (window[:, None] != window) & (misfit < 0.7)
+    agreed = ((spatial.distance.cdist(points, points) < 1.5 * scale[:, None]) & confirms).any(1)
+    chosen = np.flatnonzero(sure & agreed & (misfit < 0.45))
+    chosen = chosen[strongest_apart(points[chosen], -misfit[chosen], 4 * scale[chosen])]
+    doubtful = possible & (_distance(points, points[chosen]) > 3 * scale)
+    circles = np.column_stack([points, 3 * scale])
+    return Labels(circles[chosen], circles[doubtful])

@@ -14,7 +14,7 @@ from rfcore.frames.filters import dot
 from rfcore.frames.least_squares import Windows, WindowSums
 from rfcore.training.examples import Example
 
-WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.0, "residual": 2.0, "core": 8.0, "place": 0.1}
+WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.0, "residual": 2.0, "core": 8.0, "place": 0.15}
 
 
 @dataclass(frozen=True)

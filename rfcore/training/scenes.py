@@ -51,7 +51,9 @@ def wake(dice: Dice) -> tuple[Scene, float]:
     size, speed = dice.scale(3, 10), 0.55
     body = torch.zeros(shape)
     for index in range(1 + dice.chance(0.25)):
-        centre = complex(45 + index * dice.between(0, 60), 48 + (1 + 6 * index) * dice.between(-4, 4))
+        centre = complex(
+            45 + index * dice.between(0, 60), 48 + (1 + 6 * index) * dice.between(-4, 4)
+        )
         local = (torch.complex(x, y) - centre) * dice.direction()
         power, stretch = dice.scale(2, 5), dice.scale(0.7, 1.4)
         reach = (local.real / stretch).abs() ** power + (local.imag * stretch).abs() ** power

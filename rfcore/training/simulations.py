@@ -81,9 +81,10 @@ class Simulation:
 
     def clip(self, dice: Dice, offsets: Sequence[float], size: int, aspect: float) -> Clip:
         """A square piece, seen by an observer who may drift."""
-        zoom = dice.scale(0.75, 1.8) if dice.chance(0.85) else dice.scale(1.8, 4.5)
+        zoom = dice.scale(0.75, 1.8) if dice.chance(0.75) else dice.scale(1.8, 5)
+        zoom *= max(aspect, 1 / aspect) ** 0.35
         cell = torch.tensor([aspect**-0.5, aspect**0.5]) / zoom
-        duration = dice.scale(0.6, 2.5) if dice.chance(0.6) else dice.scale(0.1, 12)
+        duration = dice.scale(0.6, 2.5) if dice.chance(0.6) else dice.scale(0.04, 14)
         pace = min(duration / zoom / INTERVAL, (FRAMES - 1) / (offsets[-1] - offsets[0]))
         duration = pace * INTERVAL
         start = dice.between(0, max(FRAMES - 1 - pace * (offsets[-1] - offsets[0]), 0))
@@ -107,4 +108,4 @@ class Simulation:
         rows, columns = y[:-1].round().long() % height, x[:-1].round().long() % width
         solid = self.solid[rows[:, :, None], columns[:, None, :]]
         faint = 0.01 * float(self.curl.max()) * duration
-        return Clip(velocity, fields[-1] * to_cells, solid, aspect, 5 * zoom, faint)
+        return Clip(velocity, fields[-1] * to_cells, solid, aspect, faint)

@@ -7,7 +7,7 @@ import json
 import os
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -21,29 +21,16 @@ from rfcore.training.batches import collate, generate, mirror
 from rfcore.training.examples import Example
 from rfcore.training.losses import losses, total
 from rfcore.training.random import Dice
+from rfcore.training.recipe import Recipe
 from rfcore.training.simulations import Simulation
 from rfcore.weights import read_tensors, save_weights, write_tensors
 
 BATCH = 8
 # An example is drawn from during this many rounds.
 MEMORY = 16
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 1.3e-3
 # The second number of every seed keeps these streams apart.
 TRAINING_FLOWS, VALIDATION_FLOWS, TRAINING, VALIDATION, ORDER = range(5)
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that decides the weights. A round makes new examples, then takes as many steps."""
-
-    seed: int = 0
-    rounds: int = 300
-    round_size: int = 128
-    simulations: int = 140
-
-    def __post_init__(self) -> None:
-        if self.seed < 0 or min(self.rounds, self.round_size, self.simulations) < 1:
-            raise InputError("Training needs a seed of at least 0, and counts of at least 1.")
 
 
 class _Learner:
@@ -131,7 +118,9 @@ def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | Non
 
     flows = simulate(folder, (recipe.seed, VALIDATION_FLOWS), max(recipe.simulations // 7, 1))
     held_out = list(generate(flows, (recipe.seed, VALIDATION), range(2 * size), workers, size))
-    validation = [collate(held_out[k : k + BATCH], learner.device) for k in range(0, 2 * size, BATCH)]
+    validation = [
+        collate(held_out[k : k + BATCH], learner.device) for k in range(0, 2 * size, BATCH)
+    ]
     flows = simulate(folder, (recipe.seed, TRAINING_FLOWS), recipe.simulations)
     first = max(done - MEMORY + 1, 0)
     numbers = range(first * size, recipe.rounds * size)

@@ -43,6 +43,17 @@ def _vortex(dice: Dice, z: Tensor, t: Tensor, radius: float, speed: float, livel
     return torch.complex(-y * swirl * stretch**0.5, x * swirl / stretch**0.5) * axis
 
 
+def _gyres(dice: Dice, z: Tensor, t: Tensor, radius: float, speed: float, lively: float) -> Tensor:
+    """A lattice of counter-rotating cells, whose walls sway in proportion to ``lively``."""
+    axis = dice.direction() if dice.chance(0.5) else 1 + 0j
+    local = (z - dice.direction() * 2 * radius) * axis.conjugate() * (torch.pi / 2 / radius)
+    stretch = dice.scale(0.7, 1.4)
+    sway = 0.6 * lively * torch.sin(min(speed / radius, 0.3) * dice.between(0, 1) * t + 1)
+    x, y = local.real * stretch + sway * torch.sin(local.real * stretch / 2), local.imag
+    slope = stretch * (1 + sway / 2 * torch.cos(local.real * stretch / 2))
+    return torch.complex(x.sin() * y.cos(), -slope * x.cos() * y.sin()) * (speed * axis)
+
+
 def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
     """Shear, strain or a straight shear layer: flows that hold no vortex."""
     axis = dice.direction()
@@ -57,18 +68,20 @@ def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
 
 
 def vatistas_clip(dice: Dice, offsets: Sequence[float], size: int, aspect: float) -> Clip:
-    """A square piece with up to six vortices, or none."""
-    radius = dice.scale(2.5, 10) if dice.chance(0.75) else dice.scale(10, 28)
-    speed = dice.scale(0.05, 8)
+    """A square piece with up to six vortices, a lattice of gyres, or neither."""
+    radius = dice.scale(1.8, 10) if dice.chance(0.7) else dice.scale(10, 32)
+    radius = max(dice.scale(1.8, 3) * max(aspect, 1 / aspect) ** 0.5, radius)
+    speed = dice.scale(0.1, 8)
     count = 0 if dice.chance(0.15) else 1 + dice.integer(6 if radius < 10 else 2)
     instant = 0.02
-    t = torch.tensor([*offsets, -instant, instant]).view(-1, 1, 1)
+    pace = dice.scale(0.01, 0.5) if dice.chance(0.15) else 1.0
+    t = torch.tensor([*(pace * t for t in offsets), -instant, instant]).view(-1, 1, 1)
     line = torch.arange(size) - size / 2
     z = torch.complex(*torch.meshgrid(line * aspect**-0.5, line * aspect**0.5, indexing="xy"))
 
     drift = dice.direction() * dice.scale(0.05, 6) * dice.chance(0.85)
-    push = dice.direction() * dice.scale(0.002, 0.08) * dice.chance(0.35)
-    spin = dice.sign() * min(dice.scale(0.003, 0.06), 0.3 * speed / radius) * dice.chance(0.25)
+    push = dice.direction() * dice.scale(0.003, 0.25) * dice.chance(0.35)
+    spin = dice.sign() * min(dice.scale(0.005, 0.15), 0.3 * speed / radius) * dice.chance(0.25)
     carried = z - (drift + push * t / 2) * t
     heading = _turn(spin * t)
     own = carried * heading.conj()
@@ -76,19 +89,22 @@ def vatistas_clip(dice: Dice, offsets: Sequence[float], size: int, aspect: float
     velocity = torch.zeros_like(own)
     lively = dice.between(0, 1) * dice.chance(0.6)
     centres: list[complex] = []
-    for _ in range(count):
+    cellular = count > 0 and dice.chance(0.12)
+    if cellular:
+        velocity += _gyres(dice, own, t, 1.5 * radius + 2, speed, lively)
+    for _ in range(0 if cellular else count):
         centre = complex(dice.between(-0.45, 0.45), dice.between(-0.45, 0.45)) * size
         if all(abs(centre - other) > 2.5 * radius for other in centres):
             centres.append(centre)
             width, strength = radius * dice.scale(0.7, 1.4), speed * dice.scale(0.25, 1)
             velocity += _vortex(dice, own - centre, t, width, strength, lively)
     if dice.chance(0.3 if count else 0.7):
-        rate = min(speed / radius * dice.scale(0.02, 0.2), 0.1)
+        rate = speed / radius * dice.scale(0.02, 0.2 if count else 1)
         velocity += _background(dice, own, rate, speed * dice.scale(0.1, 0.7))
     velocity = velocity * heading + 1j * spin * carried + drift + push * t
 
-    fields = torch.stack([velocity.real * aspect**0.5, velocity.imag / aspect**0.5], 1)
+    fields = torch.stack([velocity.real * aspect**0.5, velocity.imag / aspect**0.5], 1) * pace
     solid = torch.zeros(len(offsets), size, size, dtype=torch.bool)
-    rate_of_change = (fields[-1] - fields[-2]) / (2 * instant)
-    faint = 0.1 * speed / radius if count else float("inf")
-    return Clip(fields[:-2], rate_of_change, solid, aspect, radius, faint)
+    rate_of_change = (fields[-1] - fields[-2]) * pace / (2 * instant)
+    faint = 0.1 * pace * speed / radius if count else float("inf")
+    return Clip(fields[:-2], rate_of_change, solid, aspect, faint)

@@ -54,7 +54,7 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     mirrored = grid.spacing[0] * grid.spacing[1] < 0
     cells = turning_zeros(frame.velocity[..., ::-1] if mirrored else frame.velocity)
     cells = cells.clip(0, np.subtract(grid.shape[::-1], 1))
-    velocity = frame.velocity + frame.parameters[..., 2:4]
+    velocity = frame.flow_velocity
     drift = _at(velocity, cells)
     if frame.confidence is None:
         confidence = vortex_likeness(velocity, grid, cells, drift)

@@ -9,8 +9,8 @@ from rfcore.grid import Grid
 # In cells. The steps grow, since wide vortices are smooth.
 RADII = 0.75 * 1.2 ** np.arange(26)
 _ANGLES = (np.arange(24) + 0.5) * (2 * np.pi / 24)
-_OUTWARD = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], -1)
-_FORWARD = _OUTWARD[:, ::-1] * (-1, 1)
+OUTWARD = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], -1)
+_FORWARD = OUTWARD[:, ::-1] * (-1, 1)
 
 
 def bilinear(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -35,10 +35,10 @@ def _ring_speeds(
     velocity: np.ndarray, grid: Grid, cells: np.ndarray, drift: np.ndarray, radii: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The counter-clockwise and outward speeds ``[core, radius, angle]``, relative to the core."""
-    ring = radii[:, None, None] * _OUTWARD / grid.relative_spacing
+    ring = radii[:, None, None] * OUTWARD / grid.relative_spacing
     relative = bilinear(velocity, cells[:, None, None] + ring) - drift[:, None, None]
     u, v = relative[..., 0], relative[..., 1]
-    return u * _FORWARD[:, 0] + v * _FORWARD[:, 1], u * _OUTWARD[:, 0] + v * _OUTWARD[:, 1]
+    return u * _FORWARD[:, 0] + v * _FORWARD[:, 1], u * OUTWARD[:, 0] + v * OUTWARD[:, 1]
 
 
 def vortex_likeness(
@@ -54,7 +54,24 @@ def vortex_likeness(
     circling = known_mean(around, 2)
     circling = (circling * np.abs(circling)).sum(1)
     share = np.sqrt(np.abs(circling) / np.maximum(energy, 1e-300))
-    return np.clip((share - 0.7) / 0.2, 0, 1)
+    likeness = np.clip((share - 0.7) / 0.2, 0, 1)
+    likely = likeness > 0
+    likeness[likely] *= _concentration(velocity, grid, cells[likely], drift[likely])
+    return likeness
+
+
+def _concentration(
+    velocity: np.ndarray, grid: Grid, cells: np.ndarray, drift: np.ndarray
+) -> np.ndarray:
+    """From 0 to 1: whether the turning slows on all sides, unlike that of a rotating background."""
+    turning = _ring_speeds(velocity, grid, cells, drift, RADII)[0] / RADII[:, None]
+    central = known_mean(turning[:, 0], 1)
+    loss = (turning[:, :1] - turning) * np.sign(central)[:, None, None]
+    mean_loss = known_mean(loss, 2)
+    slower = mean_loss > 0.25 * np.abs(central)[:, None]
+    ring = np.arange(len(cells)), slower.argmax(1)
+    evenness = mean_loss[ring] / np.sqrt(known_mean(loss[ring] ** 2, 1) + 1e-300)
+    return slower.any(1) * np.clip((evenness - 0.5) / 0.2, 0, 1)
 
 
 def radius_and_circulation(

@@ -6,6 +6,7 @@ network then serves any number of steps, at any times.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,10 +20,12 @@ from rfcore.frames.cnn.motion import estimate_motion, follow
 from rfcore.frames.filters import blur, dot, enlarge, shrink
 
 REACH = defaults.REACH["cnn"]
+# The largest ratio of dx and dy in training.
+MAX_ASPECT = 8
 # Each fit's steps to each side, and the width in steps of its Gaussian weights.
 SPANS = ((1, 1.5), (3, 2.2), (REACH, 5.0))
-# The channels of `Evidence.inputs`: first the vectors, of which the network mixes some.
-VALUES, SLOPES, VECTOR_CHANNELS, CHANNELS = slice(0, 8), slice(8, 14), 18, 24
+# The channels of `Evidence.inputs`: the vectors, some of which the network mixes, then log(dy/dx).
+VALUES, SLOPES, VECTOR_CHANNELS, CHANNELS = slice(0, 8), slice(8, 14), 18, 25
 
 
 class Evidence(NamedTuple):
@@ -30,6 +33,7 @@ class Evidence(NamedTuple):
 
     inputs: Tensor
     base: Tensor  # the medium fit's velocity
+    trend: Tensor  # the rate of change that a wide neighbourhood shares
     motion: Tensor
     jitter: Tensor  # the local size of noise and fine detail
     contrast: Tensor  # the local size of the flow's variation
@@ -51,13 +55,18 @@ def _fit_weights(offsets: Sequence[float]) -> np.ndarray:
     return np.stack([-medium, short - medium, long - medium, *slopes])[:, times != 0]
 
 
-def gather_evidence(steps: Sequence[CleanStep], offsets: Sequence[float]) -> Evidence:
-    """Summarise steps in cells per step, at time offsets in steps, of which one is 0."""
+def gather_evidence(
+    steps: Sequence[CleanStep], offsets: Sequence[float], aspect: float
+) -> Evidence:
+    """Summarise steps in cells per step, at time offsets of which one is 0, with dy/dx given."""
     motion = estimate_motion(steps, offsets)
     centre = steps[list(offsets).index(0)].full
     differences, weights = follow([step.full for step in steps], offsets, motion)
     fits = torch.tensordot(centre.new_tensor(_fit_weights(offsets)), differences, 1)
     base, valid = centre[:2] - fits[0], centre[2:]
+    trend = blur(shrink(torch.cat([fits[3] * valid, valid]), 8), 4.0)
+    trend = enlarge(trend[:2] / (trend[2:] + 1e-3), 8)
+    fits[3:] -= trend
     fine = base - blur(base, 1.0)
     broad = base - enlarge(blur(shrink(base, 4), 2.0), 4)
 
@@ -79,13 +88,14 @@ def gather_evidence(steps: Sequence[CleanStep], offsets: Sequence[float]) -> Evi
             fits[3:].flatten(0, 1) / jitter,
             broad / contrast,
             _compress((base - motion) / contrast),
+            torch.full_like(valid, math.log(aspect)),
             valid,
             torch.tensordot(sides, weights[:, 0], 1).clamp_max(2),
             (jitter / contrast).log() / 2 + 0.5,
             contrast.clamp(1e-3, 10).log() / 3 + 1,
         ]
     )
-    return Evidence(inputs, base, motion, jitter, contrast)
+    return Evidence(inputs, base, trend, motion, jitter, contrast)
 
 
 def _compress(values: Tensor) -> Tensor:

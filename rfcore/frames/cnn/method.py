@@ -9,8 +9,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from rfcore.errors import InputError
 from rfcore.frames.cnn.cleaning import CleanStep, clean_step
-from rfcore.frames.cnn.evidence import Evidence, gather_evidence
+from rfcore.frames.cnn.evidence import MAX_ASPECT, Evidence, gather_evidence
 from rfcore.frames.cnn.marks import read_marks
 from rfcore.frames.cnn.network import KIND, Estimate, FrameNetwork
 from rfcore.frames.cnn.pinning import pin_cores
@@ -40,6 +41,12 @@ class CnnMethod:
 
     def __init__(self, grid: Grid, radius: int, weights: Path, device: torch.device) -> None:
         self.grid, self.radius = grid, radius
+        self.aspect = abs(grid.spacing[1] / grid.spacing[0])
+        if not 0.999 / MAX_ASPECT < self.aspect < 1.001 * MAX_ASPECT:
+            raise InputError(
+                f"The spacing {grid.spacing} differs by more than the factor of {MAX_ASPECT} that "
+                "the cnn method is trained for. Resample the flow, or use the linear method."
+            )
         modified = weights.stat().st_mtime_ns if weights.exists() else None
         self.network = _network(weights.resolve(), modified, device)
         self.stretch = torch.tensor(grid.relative_spacing, device=device).view(2, 1, 1)
@@ -52,7 +59,7 @@ class CnnMethod:
     def solve(self, prepared: Sequence[tuple[CleanStep, float]], window: Window) -> Solution:
         """Estimate the frame, and make it agree with the cores that the network marks."""
         steps = [step.scaled(unit / window.speed) for step, unit in prepared]
-        evidence = gather_evidence(steps, window.offsets)
+        evidence = gather_evidence(steps, window.offsets, self.aspect)
         batch = self.network(Evidence(*(part[None] for part in evidence)))
         estimate = Estimate(*(part[0] for part in batch))
 

@@ -63,7 +63,11 @@ def _first_guess(images: Sequence[Tensor], offsets: Sequence[float], factor: int
 
 
 def _refine(
-    images: Sequence[Tensor], offsets: Sequence[float], motion: Tensor, factor: int, speed_squared: Tensor
+    images: Sequence[Tensor],
+    offsets: Sequence[float],
+    motion: Tensor,
+    factor: int,
+    speed_squared: Tensor,
 ) -> Tensor:
     """One damped Lucas-Kanade step. ``motion`` lives on the grid of 4 cells per pixel."""
     local = enlarge(motion, 4 // factor) / factor
@@ -73,7 +77,11 @@ def _refine(
     centre = images[list(offsets).index(0)]
     v_x, v_y = gradient(centre[:2] + differences.sum(0) / len(images))
     trust = (weights * times.square()).sum(0) / leverage
-    target = directional(v_x, v_y, local) * trust - (differences * times).sum(0) / leverage
+    slope = (differences * times).sum(0) / leverage
+    # A stream that speeds up changes the whole neighbourhood alike, and moves nothing.
+    trend = blur(shrink(torch.cat([slope, trust]), 4 // factor), 12.0)
+    slope = slope - trust * enlarge(trend[:2] / (trend[2:] + 1e-3), 4 // factor)
+    target = directional(v_x, v_y, local) * trust - slope
     products = [dot(a, b) * trust[0] for a, b in ((v_x, v_x), (v_x, v_y), (v_y, v_y))]
     products += [dot(v_x, target), dot(v_y, target)]
     products.append(dot(differences, differences).sum(0) / leverage)

@@ -103,7 +103,7 @@ class FrameNetwork(nn.Module):
         drift = torch.addcmul(evidence.motion, enlarge(drift, 2), evidence.contrast)
         return Estimate(
             velocity=velocity,
-            change=slope * evidence.jitter,
+            change=torch.addcmul(evidence.trend, slope, evidence.jitter),
             drift=torch.lerp(drift, velocity, (trust - 3).sigmoid()),
             damping=enlarge((2 * damping - 4).clamp(-12, 4).exp(), 2),
             core_logit=4 * cores[:, :1] - 4,

@@ -1,0 +1,260 @@
+"""rfcore's filters for ParaView: their proxies and panels.
+
+Saved states refer to the names of the proxies and properties, so these may not change.
+"""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from xml.sax.saxutils import escape
+
+from paraview.util.vtkAlgorithm import smhint, smproperty, smproxy
+
+_ROOT = Path(__file__).resolve().parents[1]
+if "rfcore" not in sys.modules:
+    # Only the package itself: the vtk and numpy installed beside it would crash ParaView.
+    _package = _ROOT / "rfcore" if (_ROOT / "rfcore").is_dir() else _ROOT.parent
+    _spec = importlib.util.spec_from_file_location("rfcore", _package / "__init__.py")
+    assert _spec is not None
+    assert _spec.loader is not None
+    sys.modules["rfcore"] = importlib.util.module_from_spec(_spec)
+    _spec.loader.exec_module(sys.modules["rfcore"])
+
+import rfcore
+from rfcore import defaults
+from rfcore.pipeline import frame_filters, vortex_filters
+from rfcore.pipeline.client import WORKER
+
+paraview_plugin_name = "rfcore"
+paraview_plugin_version = rfcore.__version__
+
+# The file from `rfcore install-plugin` defines RFCORE_PYTHON; the launchers export it.
+WORKER.python = globals().get("RFCORE_PYTHON") or os.environ.get("RFCORE_PYTHON")
+
+_AUTOMATIC, _NONE = "Automatic", "None"
+
+
+def _property(
+    kind: str, label: str, default: object, text: str, domain: str = "", advanced: bool = False
+) -> str:
+    name = label.replace(" ", "")
+    count = 'number_of_elements="5" element_types="0 0 0 0 2"' if kind == "Array" else ""
+    return f"""
+    <{"String" if count else kind}VectorProperty name="{name}" label="{label}" command="Set{name}"
+        {count or 'number_of_elements="1"'} default_values="{default}" animateable="0"
+        default_values_delimiter=";" panel_visibility="{"advanced" if advanced else "default"}">
+      {domain}<Documentation>{escape(text)}</Documentation>
+    </{"String" if count else kind}VectorProperty>"""
+
+
+def _input(name: str, port: int, types: list[str], text: str, arrays: bool = False) -> str:
+    domains = """
+      <InputArrayDomain name="vectors" attribute_type="any" number_of_components="2,3" optional="1"/>
+      <InputArrayDomain name="scalars" attribute_type="any" number_of_components="1" optional="1"/>"""
+    return f"""
+    <InputProperty name="{name}" port_index="{port}" command="SetInputConnection">
+      <ProxyGroupDomain name="groups"><Group name="sources"/><Group name="filters"/></ProxyGroupDomain>
+      <DataTypeDomain name="input_type">
+        {"".join(f'<DataType value="{kind}"/>' for kind in types)}
+      </DataTypeDomain>
+      {domains if arrays else ""}
+      {"<Hints><Optional/></Hints>" if port else ""}
+      <Documentation>{escape(text)}</Documentation>
+    </InputProperty>"""
+
+
+def _velocity_properties(source: str) -> list[str]:
+    def choice(label: str, domain: str, blank: str, text: str) -> str:
+        arrays = f"""
+        <ArrayListDomain name="array_list" input_domain_name="{domain}" none_string="{blank}">
+          <RequiredProperties><Property name="{source}" function="Input"/></RequiredProperties>
+        </ArrayListDomain>
+        <Hints><NoDefault/></Hints>"""
+        return _property("Array", label, f"0;0;0;0;{blank}", text, arrays)
+
+    return [
+        choice("Vectors", "vectors", _AUTOMATIC, "The velocity, with two or three components."),
+        choice("U Component", "scalars", _NONE, "With V Component, takes the place of Vectors."),
+        choice("V Component", "scalars", _NONE, "The velocity along the plane's second axis."),
+    ]
+
+
+def _range(kind: str, low: float, high: float | None = None) -> str:
+    top = "" if high is None else f'max="{high}"'
+    return f'<{kind}RangeDomain name="range" min="{low}" {top}/>'
+
+
+def _filter(summary: str, *properties: str) -> Callable[[Any], Any]:
+    def register(algorithm: Any) -> Any:
+        details = escape(" ".join(algorithm.__doc__.split()))
+        help_text = (
+            f'<Documentation short_help="{summary}" long_help="{summary}">{details}</Documentation>'
+        )
+        smproperty.xml(help_text + "".join(properties))(algorithm)
+        smhint.xml('<ShowInMenu category="rfcore"/>')(algorithm)
+        if algorithm.output_type == "vtkPolyData":
+            smhint.xml('<Visibility replace_input="0"/>')(algorithm)
+        smproxy.filter(label=algorithm.title, support_reload=False)(algorithm)
+        return algorithm
+
+    return register
+
+
+class _VelocitySetters:
+    set_option: Callable[[str, Any], None]
+
+    def _set_array(self, option: str, selection: tuple[Any, ...]) -> None:
+        *_, association, name = selection
+        chosen = name and name not in (_AUTOMATIC, _NONE)
+        self.set_option(option, (name, association == 1) if chosen else None)
+
+    def SetVectors(self, *selection: Any) -> None:
+        self._set_array("vectors", selection)
+
+    def SetUComponent(self, *selection: Any) -> None:
+        self._set_array("u", selection)
+
+    def SetVComponent(self, *selection: Any) -> None:
+        self._set_array("v", selection)
+
+
+class _FrameSetters(_VelocitySetters):
+    def SetTimeStep(self, dt: float) -> None:
+        self.set_option("dt", dt)
+
+    def SetRadius(self, radius: int) -> None:
+        self.set_option("radius", radius)
+
+    def SetDevice(self, device: str) -> None:
+        self.set_option("device", device)
+
+
+_FRAME_PROPERTIES = (
+    _input("Input", 0, ["vtkImageData"], "A time series of flat images.", arrays=True),
+    *_velocity_properties("Input"),
+    _property(
+        "Double",
+        "Time Step",
+        0,
+        "The true time between steps. 0 takes the data's own times, unless they are 0, 1, 2...",
+        _range("Double", 0),
+    ),
+    _property(
+        "Int",
+        "Radius",
+        defaults.RADIUS,
+        "Half the width, in cells, of the window in which the flow should be steady.",
+        _range("Int", 1),
+    ),
+    _property(
+        "String",
+        "Device",
+        "auto",
+        "auto takes CUDA where there is one. Or cpu, cuda, or cuda:N.",
+        advanced=True,
+    ),
+)
+
+
+@_filter(
+    "Show a flow, however noisy, from the moving frames in which it is steady.",
+    *_FRAME_PROPERTIES,
+    _property(
+        "String",
+        "Weights",
+        "",
+        "A file from rfcore train. Leave it empty for the bundled weights.",
+        '<FileListDomain name="files"/>',
+        advanced=True,
+    ),
+)
+class ReferenceFrameCNN(_FrameSetters, frame_filters.CnnFrameFilter):
+    """At each point, finds the moving observer who sees the nearby flow as steady, with a network
+    that removes noise and outliers. Show SteadyVelocity with Surface LIC or Stream Tracer to see
+    the vortices, and apply Vortex Core Extraction to mark them.
+    """
+
+    def SetWeights(self, path: str | None) -> None:
+        self.set_option("weights", path or None)
+
+
+@_filter("Show a clean flow from the moving frames in which it is steady.", *_FRAME_PROPERTIES)
+class ReferenceFrameLinear(_FrameSetters, frame_filters.LinearFrameFilter):
+    """At each point, finds the moving observer who sees the nearby flow as steady, by the linear
+    optimisation of Guenther, Gross and Theisel (2017). It is fast, but needs clean data whose
+    vortices move about a cell a step or less. The outputs are those of Reference Frame CNN.
+    """
+
+
+@_filter(
+    "Measure how unsteady a flow still is in a frame.",
+    _input("Input", 0, ["vtkImageData"], "The output of a Reference Frame filter."),
+    _input(
+        "CleanFlow", 1, ["vtkImageData"], "Optional: a flow to judge the frame on.", arrays=True
+    ),
+    *_velocity_properties("CleanFlow"),
+)
+class TimePartialResidual(_VelocitySetters, frame_filters.ResidualFilter):
+    """Adds Residual, the size of the velocity's time partial as each point's observer sees it. It
+    judges the frame on the flow that the frame came from or, if one is connected, on a clean flow
+    with the same grid and times. The array choices are for that clean flow.
+    """
+
+
+@_filter(
+    "Mark the vortex cores of a reference frame.",
+    _input("Input", 0, ["vtkImageData"], "The output of a Reference Frame filter."),
+    _property(
+        "Double",
+        "Minimum Confidence",
+        defaults.MIN_CONFIDENCE,
+        "Lower it to see weaker vortices, and more false ones.",
+        _range("Double", 0, 1),
+    ),
+)
+class VortexCoreExtraction(vortex_filters.CoreFilter):
+    """Puts a point on each centre of SteadyVelocity, with its Sense (1 is counter-clockwise),
+    Circulation, Radius, Swirl, Drift and Confidence.
+    """
+
+    def SetMinimumConfidence(self, confidence: float) -> None:
+        self.set_option("min_confidence", confidence)
+
+
+@_filter(
+    "Follow vortex cores through all time steps.",
+    _input(
+        "Input",
+        0,
+        ["vtkPointSet", "vtkImageData"],
+        "The output of Vortex Core Extraction, or of a Reference Frame filter.",
+    ),
+    _property(
+        "Int",
+        "Maximum Gap",
+        defaults.MAX_GAP,
+        "A track goes on if its vortex is missed in at most this many steps in a row.",
+        _range("Int", 0),
+    ),
+    _property(
+        "Double",
+        "Time Scale",
+        0,
+        "How far the lines rise from the plane per unit of time. 0 keeps them in the plane.",
+    ),
+)
+class VortexTracks(vortex_filters.TrackFilter):
+    """Goes through the whole series and joins the cores into lines, with the arrays of the cores
+    and Track, Time and Step. Set Time Scale to see them as corelines in space-time.
+    """
+
+    def SetMaximumGap(self, steps: int) -> None:
+        self.set_option("max_gap", steps)
+
+    def SetTimeScale(self, scale: float) -> None:
+        self.set_option("time_scale", scale)

@@ -1,0 +1,191 @@
+"""Results as VTK datasets, and back. ParaView imports this: numpy and vtkmodules only.
+
+Saved ParaView states refer to these array names, so they may not change.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+
+from rfcore.errors import InputError
+from rfcore.frames.frame import Frame
+from rfcore.grid import Grid
+from rfcore.io.images import plane_grid
+from rfcore.vortices.results import Cores, Tracks, Vortices
+
+PARAMETER_NAMES = ("omega", "alpha", "w_x", "w_y", "a_x", "a_y")
+_SCALARS = ("sense", "circulation", "radius", "swirl", "confidence")
+
+
+def add_array(data: Any, name: str, values: ArrayLike) -> Any:
+    """Copy ``[n]`` or ``[n, component]`` into point, cell or field data."""
+    array = numpy_to_vtk(np.ascontiguousarray(values), deep=True)
+    array.SetName(name)
+    data.AddArray(array)
+    return array
+
+
+def get_array(data: Any, name: str) -> np.ndarray:
+    """A view of an array that an earlier rfcore operation must have made."""
+    array = data.GetArray(name)
+    if array is None:
+        raise InputError(
+            f"The input has no array {name!r}. It must be the result of the step before: "
+            "a reference frame for cores and residuals, and cores for tracks."
+        )
+    return np.asarray(vtk_to_numpy(array))
+
+
+def in_space(vectors: np.ndarray, grid: Grid, third: ArrayLike = 0.0) -> np.ndarray:
+    """Planar ``[..., 2]`` as ``[n, 3]``, with ``third`` along the plane's normal."""
+    spatial = np.empty((vectors.size // 2, 3), vectors.dtype)
+    for component, axis in enumerate(grid.axes):
+        spatial[:, axis] = vectors[..., component].ravel()
+    spatial[:, 3 - sum(grid.axes)] = third
+    return spatial
+
+
+def grid_image(grid: Grid) -> vtkImageData:
+    """An image without arrays, whose points are those of a planar grid."""
+    image = vtkImageData()
+    spacing = in_space(np.array(grid.spacing), grid, grid.cell_size)[0]
+    image.SetDimensions(*in_space(np.array(grid.shape[::-1]), grid, 1)[0].tolist())
+    image.SetOrigin(*in_space(np.array(grid.origin), grid, grid.level)[0].tolist())
+    image.SetSpacing(*np.abs(spacing).tolist())
+    image.SetDirectionMatrix(*np.diag(np.sign(spacing)).ravel().tolist())
+    return image
+
+
+def velocity_image(velocity: np.ndarray, grid: Grid) -> vtkImageData:
+    """One step of a flow, as the point array "Velocity"."""
+    image = grid_image(grid)
+    data = image.GetPointData()
+    data.SetVectors(add_array(data, "Velocity", in_space(velocity, grid)))
+    return image
+
+
+def _stamp(dataset: Any, result: Frame | Cores) -> None:
+    # The pipeline's own time may be only a step number.
+    add_array(dataset.GetFieldData(), "FlowTime", np.array([result.time], dtype=float))
+    add_array(dataset.GetFieldData(), "FlowStep", np.array([result.step]))
+
+
+def stamp_of(dataset: Any) -> dict[str, Any]:
+    """The step and true time of a frame or of cores."""
+    data = dataset.GetFieldData()
+    return {
+        "step": int(get_array(data, "FlowStep")[0]),
+        "time": float(get_array(data, "FlowTime")[0]),
+    }
+
+
+def frame_to_image(frame: Frame) -> vtkImageData:
+    """An image with SteadyVelocity, FrameVelocity, FrameParameters and any CoreConfidence."""
+    image = grid_image(frame.grid)
+    data = image.GetPointData()
+    data.SetVectors(add_array(data, "SteadyVelocity", in_space(frame.velocity, frame.grid)))
+    add_array(data, "FrameVelocity", in_space(frame.parameters[..., 2:4], frame.grid))
+    parameters = add_array(data, "FrameParameters", frame.parameters.reshape(-1, 6))
+    for index, name in enumerate(PARAMETER_NAMES):
+        parameters.SetComponentName(index, name)
+    if frame.confidence is not None:
+        add_array(data, "CoreConfidence", frame.confidence.ravel())
+    _stamp(image, frame)
+    return image
+
+
+def image_to_frame(image: Any) -> Frame:
+    """The inverse of `frame_to_image`."""
+    data = image.GetPointData()
+    steady = get_array(data, "SteadyVelocity")
+    grid = plane_grid(image)
+    marked = data.HasArray("CoreConfidence")
+    return Frame(
+        get_array(data, "FrameParameters").reshape(*grid.shape, 6),
+        steady.take(grid.axes, 1).reshape(*grid.shape, 2),
+        grid,
+        confidence=get_array(data, "CoreConfidence").reshape(grid.shape) if marked else None,
+        **stamp_of(image),
+    )
+
+
+def _cells(offsets: ArrayLike, points: ArrayLike) -> vtkCellArray:
+    cells = vtkCellArray()
+    cells.SetData(
+        *(numpy_to_vtk(np.array(a, dtype=np.int64), deep=True) for a in (offsets, points))
+    )
+    return cells
+
+
+def _points(vortices: Vortices, height: ArrayLike) -> vtkPolyData:
+    grid, mesh, points = vortices.grid, vtkPolyData(), vtkPoints()
+    points.SetData(numpy_to_vtk(in_space(vortices.position, grid, height), deep=True))
+    mesh.SetPoints(points)
+    data = mesh.GetPointData()
+    for name in _SCALARS:
+        add_array(data, name.capitalize(), getattr(vortices, name))
+    add_array(data, "Drift", in_space(vortices.drift, grid))
+    data.SetActiveScalars("Sense")
+    numbers = [*grid.shape, *grid.spacing, *grid.origin, *grid.axes, grid.level]
+    add_array(mesh.GetFieldData(), "FlowGrid", np.array(numbers))
+    return mesh
+
+
+def mesh_grid(mesh: Any) -> Grid:
+    """The grid of the flow that cores or tracks were found in."""
+    numbers = get_array(mesh.GetFieldData(), "FlowGrid").tolist()
+    shape, spacing, origin, axes = (tuple(numbers[k : k + 2]) for k in (0, 2, 4, 6))
+    return Grid(shape, spacing, origin, axes, numbers[8])
+
+
+def cores_to_mesh(cores: Cores) -> vtkPolyData:
+    """One vertex for each core."""
+    mesh = _points(cores, cores.grid.level)
+    mesh.SetVerts(_cells(np.arange(len(cores) + 1), np.arange(len(cores))))
+    _stamp(mesh, cores)
+    return mesh
+
+
+def mesh_to_cores(mesh: Any) -> Cores:
+    """The inverse of `cores_to_mesh`."""
+    grid, data = mesh_grid(mesh), mesh.GetPointData()
+    if mesh.GetNumberOfPoints():
+        rows = {name: get_array(data, name.capitalize()).copy() for name in _SCALARS}
+        rows["position"] = vtk_to_numpy(mesh.GetPoints().GetData()).take(grid.axes, 1)
+        rows["drift"] = get_array(data, "Drift").take(grid.axes, 1)
+    else:
+        # Files and filters drop the arrays of an empty dataset.
+        rows = {name: np.empty(0, int if name == "sense" else float) for name in _SCALARS}
+        rows["position"] = rows["drift"] = np.empty((0, 2))
+    return Cores(grid=grid, **rows, **stamp_of(mesh))
+
+
+def tracks_to_mesh(tracks: Tracks, time_scale: float = 0.0) -> vtkPolyData:
+    """One line for each track, which rises from the plane by ``time_scale`` per unit of time.
+
+    A track of one step is a vertex.
+    """
+    elapsed = tracks.time - tracks.time.min(initial=np.inf)
+    mesh = _points(tracks, tracks.grid.level + time_scale * elapsed)
+    lengths = tracks.lengths
+    alone = lengths[tracks.track] == 1
+    mesh.SetVerts(_cells(np.arange(alone.sum() + 1), np.flatnonzero(alone)))
+    mesh.SetLines(_cells(np.r_[0, lengths[lengths > 1].cumsum()], np.flatnonzero(~alone)))
+    for name in ("track", "time", "step"):
+        add_array(mesh.GetPointData(), name.capitalize(), getattr(tracks, name))
+    return mesh
+
+
+def with_residual(frame_image: Any, residual: np.ndarray) -> vtkImageData:
+    """A frame's image with the active scalars "Residual" added."""
+    image = vtkImageData()
+    image.ShallowCopy(frame_image)
+    add_array(image.GetPointData(), "Residual", residual.ravel())
+    image.GetPointData().SetActiveScalars("Residual")
+    return image

@@ -1,0 +1,82 @@
+"""From vtkImageData to fields and grids. ParaView imports this: numpy and vtkmodules only."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonDataModel import vtkDataSetAttributes
+
+from rfcore.errors import InputError
+from rfcore.grid import Grid
+from rfcore.io.arrays import VelocityArrays, attributes
+
+
+def require_image(data: Any) -> Any:
+    """The vtkImageData that ``data`` is, or holds as its only block."""
+    while hasattr(data, "GetNumberOfBlocks") and data.GetNumberOfBlocks() == 1:
+        data = data.GetBlock(0)
+    if not hasattr(data, "IsA") or not data.IsA("vtkImageData"):
+        kind = data.GetClassName() if hasattr(data, "IsA") else type(data).__name__
+        raise InputError(
+            f"The data must be an image (vtkImageData), not {kind}. Resample it first."
+        )
+    return data
+
+
+def lattice(image: Any, on_cells: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The counts, spacing and origin along x, y and z of an image's points or cell centres."""
+    direction = np.reshape(image.GetDirectionMatrix().GetData(), (3, 3))
+    if np.abs(direction - np.diag(direction.diagonal())).max() > 1e-6:
+        raise InputError("The image is rotated against the axes. Resample it to an upright image.")
+    counts, spacing = np.array(image.GetDimensions()), direction.diagonal() * image.GetSpacing()
+    halves = (counts > 1) * on_cells
+    return (
+        counts - halves,
+        spacing,
+        image.GetOrigin() + spacing * (image.GetExtent()[::2] + halves / 2),
+    )
+
+
+def plane_grid(image: Any, on_cells: bool = False) -> Grid:
+    """The grid of an image that is flat along one axis."""
+    counts, spacing, origin = lattice(image, on_cells)
+    if counts.min() < 1:
+        raise InputError("The image is empty.")
+    if counts.min() > 1:
+        raise InputError(
+            f"The image is a volume of {' x '.join(map(str, counts))} values, not a plane. "
+            'Extract one layer of it; or, if z is time, read it with time_axis="z" (--time-axis z).'
+        )
+    normal = int(np.flatnonzero(counts == 1)[-1])
+    axes = [axis for axis in range(3) if axis != normal]
+    shape, level = tuple(counts[axes[::-1]]), float(origin[normal])
+    return Grid(shape, tuple(spacing[axes]), tuple(origin[axes]), tuple(axes), level)
+
+
+def _hidden(data: Any, on_cells: bool) -> list[np.ndarray]:
+    """VTK's own masks. Resampling leaves zeros, not NaN, where it found no data."""
+    flag = vtkDataSetAttributes.HIDDENCELL if on_cells else vtkDataSetAttributes.HIDDENPOINT
+    valid, ghosts = data.GetArray("vtkValidPointMask"), data.GetArray("vtkGhostType")
+    masks = [vtk_to_numpy(valid) == 0] if valid else []
+    return masks + ([vtk_to_numpy(ghosts) & flag != 0] if ghosts else [])
+
+
+def velocity_values(image: Any, arrays: VelocityArrays, axes: tuple[int, ...]) -> np.ndarray:
+    """The components along ``axes`` as ``[n, 2]``, in VTK's order, with NaN where masked."""
+    data = attributes(image, arrays.on_cells)
+    values = np.column_stack([vtk_to_numpy(data.GetArray(name)) for name in arrays.names])
+    with np.errstate(over="ignore"):
+        values = (values.take(axes, 1) if values.shape[1] == 3 else values).astype(np.float32)
+    for mask in _hidden(data, arrays.on_cells):
+        values[mask] = np.nan
+    return values
+
+
+def plane_velocity(image: Any, arrays: VelocityArrays, expected: Grid) -> np.ndarray:
+    """The velocity ``[y, x, 2]`` of one step, which must lie on the series' grid."""
+    grid = plane_grid(image, arrays.on_cells)
+    if not grid.matches(expected):
+        raise InputError(f"The grid changes within the series, from {expected} to {grid}.")
+    return velocity_values(image, arrays, grid.axes).reshape(*grid.shape, 2)

@@ -1,0 +1,1 @@
+"""Pictures that need no graphics driver."""

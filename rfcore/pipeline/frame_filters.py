@@ -1,0 +1,187 @@
+"""Filters from a flow to its reference frames, and from those to the residual."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkDataSetAttributes, vtkImageData
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
+
+from rfcore import defaults
+from rfcore.errors import InputError, RfcoreError
+from rfcore.grid import Grid
+from rfcore.io import datasets
+from rfcore.io.arrays import VelocityArrays, attributes, choose_arrays
+from rfcore.io.images import plane_grid, plane_velocity, require_image
+from rfcore.pipeline.temporal import TemporalFilter
+from rfcore.pipeline.upstream import nearest
+from rfcore.times import resolve_times, stated_times, steps_around
+
+
+class _Step(NamedTuple):
+    image: Any
+    arrays: VelocityArrays
+
+    @property
+    def grid(self) -> Grid:
+        return plane_grid(self.image, self.arrays.on_cells)
+
+    def velocity(self, grid: Grid) -> np.ndarray:
+        return plane_velocity(self.image, self.arrays, grid)
+
+
+class _VelocityFilter(TemporalFilter):
+    """A filter with an input whose velocity arrays the user can choose."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(vectors=None, u=None, v=None, **options)
+
+    def digest_options(self) -> object:
+        return [self.options[name] for name in ("vectors", "u", "v")]
+
+    def choose(self, image: Any) -> VelocityArrays:
+        """The chosen arrays. Each option is None, or a name and whether it is on the cells."""
+        vectors, u, v = (self.options[name] for name in ("vectors", "u", "v"))
+        if bool(u) != bool(v):
+            raise InputError("Choose both U Component and V Component, or neither.")
+        if u:
+            return choose_arrays(image, (u[0], v[0]), u[1])
+        return choose_arrays(image, *(vectors or (None,)))
+
+    def digest(self, port: int, data: Any) -> _Step:
+        image = vtkImageData()
+        image.DeepCopy(require_image(data))
+        return _Step(image, self.choose(image))
+
+
+class FrameFilter(_VelocityFilter):
+    """The reference frames of a series of images. The input's arrays are passed on."""
+
+    method = defaults.METHOD
+
+    def __init__(self) -> None:
+        super().__init__(dt=0.0, radius=defaults.RADIUS, device="auto", weights=None)
+        self._identity = uuid.uuid4().hex
+
+    def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
+        """Announce the output's grid, whose points are the centres if the velocity is on cells."""
+        source = inputs[0].GetInformationObject(0)
+        # Only the data tells where its arrays lie. ParaView has it at hand already.
+        Pipeline.PRODUCER().GetExecutive(source).Update(Pipeline.PRODUCER().GetPort(source))
+        try:
+            data = require_image(vtkDataObject.GetData(source))
+            image = datasets.grid_image(plane_grid(data, self.choose(data).on_cells))
+        except RfcoreError:
+            return 1  # RequestData reports it
+        output = outputs.GetInformationObject(0)
+        output.Set(Pipeline.WHOLE_EXTENT(), image.GetExtent(), 6)
+        output.Set(vtkDataObject.ORIGIN(), image.GetOrigin(), 3)
+        output.Set(vtkDataObject.SPACING(), image.GetSpacing(), 3)
+        return 1
+
+    def _times(self) -> np.ndarray:
+        times, dt = self.inputs[0].times, self.options["dt"] or None
+        return resolve_times(max(len(times), 1), stated_times(times), dt, "the Time Step property")
+
+    def wanted(self, step: int) -> list[Sequence[int]]:
+        """The steps within the method's reach."""
+        return [steps_around(step, defaults.REACH[self.method], len(self._times()))]
+
+    def compute(self, step: int) -> Any:
+        """The frame, beside the arrays of the input."""
+        steps = self.inputs[0].steps
+        grid = steps[step].grid
+        velocity = steps[step].velocity(grid)
+        if np.isnan(velocity).all() and all(
+            np.isnan(s.velocity(grid)).all() for s in steps.values()
+        ):
+            raise InputError("The velocity is NaN at every point of this step and those around it.")
+        options = {name: self.options[name] for name in ("radius", "device", "weights")}
+        frame = self.call(
+            "frame",
+            lambda index: steps[index].velocity(grid),
+            series=repr((self._identity, self.inputs[0].version, self.options, grid)),
+            grid=grid,
+            times=self._times(),
+            step=step,
+            options={"method": self.method, **options},
+        )
+        image = datasets.frame_to_image(frame)
+        data = image.GetPointData()
+        datasets.add_array(data, "RecordedVelocity", datasets.in_space(velocity, grid))
+        source = attributes(steps[step].image, steps[step].arrays.on_cells)
+        # The flags of cells would mean something else on points.
+        skipped = vtkDataSetAttributes.GhostArrayName() if steps[step].arrays.on_cells else None
+        for array in map(source.GetAbstractArray, range(source.GetNumberOfArrays())):
+            if array.GetName() not in (None, skipped) and not data.HasArray(array.GetName()):
+                data.AddArray(array)
+        return image
+
+
+class CnnFrameFilter(FrameFilter):
+    """Frames by the default, robust method."""
+
+    title = "Reference Frame CNN"
+    method = "cnn"
+
+
+class LinearFrameFilter(FrameFilter):
+    """Frames by the linear method."""
+
+    title = "Reference Frame Linear"
+    method = "linear"
+
+
+class ResidualFilter(_VelocityFilter):
+    """The residual of a frame's own flow or, if the second input is connected, of that flow."""
+
+    title = "Time Partial Residual"
+    input_ports = 2
+
+    def FillInputPortInformation(self, port: int, information: Any) -> int:
+        """Make the second input optional."""
+        information.Set(self.INPUT_IS_OPTIONAL(), port)
+        return int(super().FillInputPortInformation(port, information))
+
+    def choose(self, image: Any) -> VelocityArrays:
+        """The chosen arrays of the clean flow, which may itself have passed a frame filter."""
+        if not any(self.options.values()) and image.GetPointData().HasArray("RecordedVelocity"):
+            return VelocityArrays(False, ("RecordedVelocity",))
+        return super().choose(image)
+
+    def digest(self, port: int, data: Any) -> _Step:
+        """A frame with the velocity that it was made from, or a step of the clean flow."""
+        if port:
+            return super().digest(port, data)
+        image = vtkImageData()
+        image.ShallowCopy(require_image(data))
+        datasets.get_array(image.GetPointData(), "FrameParameters")
+        return _Step(image, choose_arrays(image, "RecordedVelocity"))
+
+    def wanted(self, step: int) -> list[Sequence[int]]:
+        """The step and its neighbours, and the steps of the clean flow at the same times."""
+        times, clean = (upstream.times for upstream in self.inputs)
+        steps = steps_around(step, 1, max(len(times), 1))
+        if not self.GetNumberOfInputConnections(1):
+            return [steps]
+        resolve_times(max(len(times), 1), times, None)
+        for time in times[steps.start : steps.stop]:
+            if np.abs(clean - time).min(initial=np.inf) > 0.01 * np.diff(times).min():
+                raise InputError(f"The clean flow has no step at the frame's time, {time:g}.")
+        return [steps, [nearest(clean, times[index]) for index in steps]]
+
+    def compute(self, step: int) -> Any:
+        """The frame, with the array "Residual" added."""
+        frames, wanted = self.inputs[0].steps, self.wanted(step)
+        flow = [self.inputs[len(wanted) - 1].steps[index] for index in wanted[-1]]
+        residual = self.call(
+            "residual",
+            lambda index: flow[index].velocity(flow[0].grid),
+            frame=datasets.image_to_frame(frames[step].image),
+            grid=flow[0].grid,
+            times=np.array([datasets.stamp_of(frames[index].image)["time"] for index in wanted[0]]),
+        )
+        return datasets.with_residual(frames[step].image, residual)

@@ -1,0 +1,51 @@
+"""Messages between the filters and their worker: a line of JSON, then the bytes of its arrays."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from typing import IO, Any
+
+import numpy as np
+
+from rfcore.frames.frame import Frame
+from rfcore.grid import Grid
+from rfcore.vortices.results import Cores, Tracks
+
+_RECORDS = {kind.__name__: kind for kind in (Grid, Frame, Cores, Tracks)}
+
+
+def send(stream: IO[bytes], message: dict[str, Any]) -> None:
+    """Write a message, which may hold arrays and rfcore's results."""
+    arrays: list[np.ndarray] = []
+
+    def encode(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray):
+            arrays.append(np.ascontiguousarray(value))
+            return {"$array": value.dtype.str, "shape": value.shape}
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"$record": type(value).__name__, **fields}
+
+    stream.write(json.dumps(message, default=encode).encode() + b"\n")
+    for array in arrays:
+        stream.write(array.reshape(-1).view(np.uint8).data)
+    stream.flush()
+
+
+def receive(stream: Any) -> dict[str, Any]:
+    """Read a message from a buffered binary stream. Raises EOFError if the other side is gone."""
+
+    def decode(fields: dict[str, Any]) -> Any:
+        if "$array" in fields:
+            array = np.empty(fields["shape"], fields["$array"])
+            if stream.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:
+                raise EOFError
+            return array
+        return _RECORDS[fields.pop("$record")](**fields) if "$record" in fields else fields
+
+    line = stream.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
+    return dict(json.loads(line, object_hook=decode))

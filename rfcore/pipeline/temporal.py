@@ -1,0 +1,147 @@
+"""The base of filters that need several time steps for one result."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from vtkmodules.util.vtkAlgorithm import VTKPythonAlgorithmBase
+from vtkmodules.vtkCommonCore import vtkOutputWindow
+from vtkmodules.vtkCommonDataModel import vtkDataObject
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
+
+from rfcore.errors import RfcoreError
+from rfcore.pipeline.client import WORKER, WorkerStoppedError
+from rfcore.pipeline.upstream import Upstream, nearest
+
+# Each filter keeps its latest results up to this size, so that going back costs nothing.
+CACHE_KIB = 512 * 1024
+
+
+class TemporalFilter(VTKPythonAlgorithmBase):
+    """Gathers the steps that `wanted` names, then keeps the result of `compute`."""
+
+    title = ""
+    output_type = "vtkImageData"
+    input_ports = 1
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(self.input_ports, "vtkDataObject", 1, self.output_type)
+        self.options = options
+        self.inputs = [Upstream(functools.partial(self.digest, p)) for p in range(self.input_ports)]
+        self._results: dict[int, Any] = {}
+        self._version: object = None
+        self._pending: tuple[int, list[Sequence[int]]] | RfcoreError = (0, [])
+
+    def set_option(self, name: str, value: Any) -> None:
+        """Change a setting."""
+        if self.options[name] != value:
+            self.options[name] = value
+            self.Modified()
+
+    def digest_options(self) -> object:
+        """The settings that `digest` depends on."""
+        return None
+
+    def digest(self, port: int, data: Any) -> Any:
+        """What to keep of one step of an input. The pipeline will overwrite ``data``."""
+        raise NotImplementedError
+
+    def wanted(self, step: int) -> list[Sequence[int]]:
+        """For each connected input, the steps that the result at ``step`` needs."""
+        raise NotImplementedError
+
+    def compute(self, step: int) -> Any:
+        """The dataset for a step, from the digests in `inputs`."""
+        raise NotImplementedError
+
+    def requested_step(self, output: Any) -> int:
+        """The step that downstream asks for."""
+        asked = output.Has(Pipeline.UPDATE_TIME_STEP())
+        return (
+            nearest(self.inputs[0].times, output.Get(Pipeline.UPDATE_TIME_STEP())) if asked else 0
+        )
+
+    def call(
+        self, operation: str, load: Callable[[int], Any] | None = None, **arguments: Any
+    ) -> Any:
+        """Call the worker, and start it again once if it has stopped."""
+        try:
+            return WORKER.call(operation, load, **arguments)
+        except WorkerStoppedError as error:
+            message = f"{self.title}: {error} Starting it again.\n"
+            vtkOutputWindow.GetInstance().DisplayWarningText(message)
+        try:
+            return WORKER.call(operation, load, **arguments)
+        except WorkerStoppedError as error:
+            self.Modified()
+            advice = "It may have run out of memory; `rfcore doctor` checks the installation."
+            raise WorkerStoppedError(f"{error} {advice}") from None
+
+    def _connected(self, inputs: Sequence[Any]) -> list[tuple[Upstream, Any]]:
+        ports = [p for p in range(self.input_ports) if inputs[p].GetNumberOfInformationObjects()]
+        return [(self.inputs[port], inputs[port].GetInformationObject(0)) for port in ports]
+
+    def RequestUpdateExtent(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
+        """Ask each input for the first step that is missing."""
+        connected = self._connected(inputs)
+        for upstream, information in connected:
+            upstream.refresh(information, self.digest_options())
+        version = ([upstream.version for upstream, _ in connected], dict(self.options))
+        if version != self._version:
+            self._version, self._results = version, {}
+        step = self.requested_step(outputs.GetInformationObject(0))
+        wanted: list[Sequence[int]] = [()] * len(connected)
+        try:
+            wanted = wanted if step in self._results else self.wanted(step)
+            self._pending = step, wanted
+        except RfcoreError as error:
+            # Failing here would leave the old output on display.
+            self._pending = error
+        for (upstream, information), steps in zip(connected, wanted, strict=True):
+            upstream.request(information, next(iter(upstream.missing(steps)), None))
+        return 1
+
+    def RequestData(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
+        """Take in a step, and either ask for more or deliver the result."""
+        # An exception while this key is set would hang ParaView.
+        request.Remove(Pipeline.CONTINUE_EXECUTING())
+        information = outputs.GetInformationObject(0)
+        output = vtkDataObject.GetData(information)
+        try:
+            result = self._advance(self._connected(inputs))
+        except RfcoreError as error:
+            output.Initialize()
+            vtkOutputWindow.GetInstance().DisplayErrorText(f"{self.title}: {error}\n")
+            return 0
+        if result is None:
+            request.Set(Pipeline.CONTINUE_EXECUTING(), 1)
+            return 1
+        output.ShallowCopy(result)
+        if information.Has(Pipeline.TIME_STEPS()):
+            time = self.inputs[0].times[self.requested_step(information)]
+            output.GetInformation().Set(vtkDataObject.DATA_TIME_STEP(), float(time))
+        return 1
+
+    def _advance(self, connected: list[tuple[Upstream, Any]]) -> Any:
+        if isinstance(self._pending, RfcoreError):
+            raise self._pending
+        step, wanted = self._pending
+        if step not in self._results:
+            missing = 0
+            for (upstream, information), steps in zip(connected, wanted, strict=True):
+                upstream.receive(information)
+                missing += len(upstream.missing(steps))
+            self.SetProgressText(self.title)
+            self.UpdateProgress(1 - (missing + 1) / (sum(map(len, wanted)) + 1))
+            if missing:
+                return None
+            for (upstream, _), steps in zip(connected, wanted, strict=True):
+                upstream.keep_only(steps)
+            self._results[step] = self.compute(step)
+        result = self._results[step] = self._results.pop(step)
+        # The results of one filter are all about as large.
+        while len(self._results) > max(CACHE_KIB // max(result.GetActualMemorySize(), 1), 3):
+            del self._results[next(iter(self._results))]
+        return result

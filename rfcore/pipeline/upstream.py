@@ -1,0 +1,86 @@
+"""The steps of a filter's input, which the pipeline delivers one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from vtkmodules.vtkCommonDataModel import vtkDataObject
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
+
+from rfcore.errors import InputError
+
+# Filters that shift or scale time round it, and readers then take the step before or after.
+# Asking this share of a step to the right side of the time avoids that.
+NUDGE = 1e-9
+
+
+def nearest(times: np.ndarray, time: float) -> int:
+    """The step that is closest to a time."""
+    return int(np.abs(times - time).argmin()) if len(times) else 0
+
+
+class Upstream:
+    """What one input port has delivered since its pipeline last changed."""
+
+    def __init__(self, digest: Callable[[Any], Any]) -> None:
+        self.digest = digest
+        self.times = np.empty(0)
+        self.steps: dict[int, Any] = {}
+        self.version: object = None
+        self._asked: int | None = None
+        self._side, self._misses = 1, 0
+
+    def refresh(self, information: Any, settings: object) -> None:
+        """Forget all steps if the pipeline, or the settings that digest them, have changed."""
+        producer = Pipeline.PRODUCER().GetExecutive(information)
+        self.times = np.array(information.Get(Pipeline.TIME_STEPS()) or ())
+        version = (producer.GetPipelineMTime(), Pipeline.PRODUCER().GetPort(information), settings)
+        if version != self.version:
+            self.version, self.steps, self._misses = version, {}, 0
+
+    def missing(self, wanted: Iterable[int]) -> list[int]:
+        """The wanted steps that are not here yet."""
+        return [step for step in wanted if step not in self.steps]
+
+    def keep_only(self, wanted: Iterable[int]) -> None:
+        """Free the other steps."""
+        self.steps = {step: self.steps[step] for step in wanted if step in self.steps}
+
+    def request(self, information: Any, step: int | None) -> None:
+        """Ask for a whole step or, with None, for what upstream holds, so that it need not run."""
+        self._asked = step
+        if information.Has(Pipeline.WHOLE_EXTENT()):
+            information.Set(Pipeline.UPDATE_EXTENT(), information.Get(Pipeline.WHOLE_EXTENT()), 6)
+        information.Set(Pipeline.UPDATE_PIECE_NUMBER(), 0)
+        information.Set(Pipeline.UPDATE_NUMBER_OF_PIECES(), 1)
+        if step is None:
+            time = _time_of(vtkDataObject.GetData(information))
+        elif len(self.times) > 1:
+            slack = max(NUDGE * np.diff(self.times).min(), 4 * np.spacing(np.abs(self.times).max()))
+            time = np.clip(self.times[step] + self._side * slack, self.times[0], self.times[-1])
+        else:
+            time = None
+        if time is not None:
+            information.Set(Pipeline.UPDATE_TIME_STEP(), float(time))
+
+    def receive(self, information: Any) -> None:
+        """Take in the data that answers the last request."""
+        if self._asked is None:
+            return
+        data = vtkDataObject.GetData(information)
+        time = _time_of(data)
+        step = self._asked if time is None else nearest(self.times, time)
+        self._misses = self._misses + 1 if step != self._asked else 0
+        if self._misses > 2:
+            self._misses = 0
+            raise InputError(f"The input gives time {time:g} for time {self.times[self._asked]:g}.")
+        if step != self._asked:
+            self._side = -1 if step > self._asked else 1
+        self.steps[step] = self.digest(data)
+
+
+def _time_of(data: Any) -> float | None:
+    key = vtkDataObject.DATA_TIME_STEP()
+    return data.GetInformation().Get(key) if data and data.GetInformation().Has(key) else None

@@ -1,0 +1,28 @@
+"""rfcore for PyVista: time readers or lists of ImageData in, PyVista datasets out."""
+
+from rfcore.pv.accessor import FrameAccessor
+from rfcore.pv.operations import (
+    link,
+    reference_frame,
+    reference_frames,
+    time_partial_residual,
+    track,
+    vortex_cores,
+)
+from rfcore.pv.plotting import plot_frame, plot_tracks
+from rfcore.pv.reader import FlowReader
+from rfcore.pv.sources import to_flow
+
+__all__ = [
+    "FlowReader",
+    "FrameAccessor",
+    "link",
+    "plot_frame",
+    "plot_tracks",
+    "reference_frame",
+    "reference_frames",
+    "time_partial_residual",
+    "to_flow",
+    "track",
+    "vortex_cores",
+]
