@@ -54,11 +54,13 @@ def _property(
 
 def _input(name: str, port: int, types: list[str], text: str, arrays: bool = False) -> str:
     domains = """
-      <InputArrayDomain name="vectors" attribute_type="any" number_of_components="2,3" optional="1"/>
-      <InputArrayDomain name="scalars" attribute_type="any" number_of_components="1" optional="1"/>"""
+      <InputArrayDomain name="vectors" number_of_components="2,3" optional="1"/>
+      <InputArrayDomain name="scalars" number_of_components="1" optional="1"/>"""
     return f"""
     <InputProperty name="{name}" port_index="{port}" command="SetInputConnection">
-      <ProxyGroupDomain name="groups"><Group name="sources"/><Group name="filters"/></ProxyGroupDomain>
+      <ProxyGroupDomain name="groups">
+        <Group name="sources"/><Group name="filters"/>
+      </ProxyGroupDomain>
       <DataTypeDomain name="input_type">
         {"".join(f'<DataType value="{kind}"/>' for kind in types)}
       </DataTypeDomain>

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from rfcore.frames.residual import time_partial_residual as time_partial_residual
     from rfcore.grid import Grid as Grid
     from rfcore.io.reading import read as read
-    from rfcore.vortices.results import Cores as Cores
     from rfcore.vortices.cores import vortex_cores as vortex_cores
-    from rfcore.vortices.tracking import track as track
-    from rfcore.vortices.results import Tracks as Tracks
     from rfcore.vortices.linking import link as link
+    from rfcore.vortices.results import Cores as Cores
+    from rfcore.vortices.results import Tracks as Tracks
+    from rfcore.vortices.tracking import track as track
 
 __version__ = "0.1.0"
 

@@ -26,7 +26,7 @@ def choose_device(name: str) -> torch.device:
 @contextmanager
 def full_precision() -> Iterator[None]:
     """Keep CUDA's convolutions out of TF32, whose ten bits would add noise to clean flows."""
-    convolutions = torch.backends.cudnn.conv
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
     before = convolutions.fp32_precision
     convolutions.fp32_precision = "ieee"
     try:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,8 +39,8 @@ class Flow:
     def __init__(
         self,
         velocity: ArrayLike,
-        spacing: Sequence[float],
-        origin: Sequence[float] = (0.0, 0.0),
+        spacing: tuple[float, ...],
+        origin: tuple[float, ...] = (0.0, 0.0),
         times: ArrayLike | None = None,
         *,
         dt: float | None = None,
@@ -51,7 +51,7 @@ class Flow:
                 "velocity must be real numbers in the shape [t, y, x, 2], a series of planes, "
                 f"but is {fields.dtype} in the shape {list(fields.shape)}."
             )
-        self.grid = Grid(fields.shape[1:3], tuple(spacing), tuple(origin))
+        self.grid = Grid(fields.shape[1:3], spacing, origin)
         self.times = resolve_times(len(fields), times, dt)
         self._load = fields.__getitem__
         self.require_data()

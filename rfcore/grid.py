@@ -12,6 +12,12 @@ from rfcore.errors import InputError
 MAX_POINTS = 4096 * 4096
 
 
+def is_finite_list(values: np.ndarray, count: int) -> bool:
+    """Whether an array is a list of ``count`` finite, real numbers."""
+    real = values.dtype.kind in "fiu"
+    return real and values.shape == (count,) and bool(np.isfinite(values).all())
+
+
 @dataclass(frozen=True)
 class Grid:
     """Evenly spaced points, in any number of dimensions.
@@ -35,12 +41,12 @@ class Grid:
 
     def __post_init__(self) -> None:
         for name in ("spacing", "origin"):
-            values = np.asarray(getattr(self, name), dtype=float)
-            if values.shape != (len(self.shape),) or not np.isfinite(values).all():
+            values = np.asarray(getattr(self, name))
+            if not is_finite_list(values, len(self.shape)):
                 raise InputError(
                     f"{name} must be {len(self.shape)} finite numbers, not {values.tolist()}."
                 )
-            object.__setattr__(self, name, tuple(values.tolist()))
+            object.__setattr__(self, name, tuple(values.astype(float).tolist()))
         object.__setattr__(self, "shape", tuple(map(int, self.shape)))
         object.__setattr__(self, "axes", tuple(map(int, self.axes)))
         if 0 in self.spacing:

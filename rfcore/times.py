@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rfcore.errors import InputError
+from rfcore.grid import is_finite_list
 
 DT_OPTION = "dt (--dt on the command line)"
 
@@ -33,9 +34,9 @@ def resolve_times(
             "The series has no times, or only numbers its steps 0, 1, 2... "
             f"The result depends on the true time between steps: give it as {option}."
         )
-    values = np.array(times, dtype=float)
-    if values.shape != (count,) or not np.isfinite(values).all():
+    if not is_finite_list(np.asarray(times), count):
         raise InputError(f"times must be {count} finite numbers, one for each step.")
+    values = np.array(times, dtype=float)
     wrong = np.flatnonzero(np.diff(values) <= 0)
     if len(wrong):
         step = wrong[0]

@@ -49,7 +49,7 @@ def install_python_packages(dev: bool) -> None:
 
 
 def install_system_packages() -> None:
-    """Install what the tests need on Debian and its relatives. Elsewhere those tests are skipped."""
+    """Install what the tests need where there is apt. Elsewhere those tests are skipped."""
     if not shutil.which("apt-get") or succeeds("dpkg", "--status", *TEST_PACKAGES):
         return
     print(f"Installing {', '.join(TEST_PACKAGES)} ...", flush=True)

@@ -13,7 +13,7 @@ from rfcore.errors import InputError
 from rfcore.io import datasets
 from rfcore.io.paths import find_files
 from rfcore.io.staging import staged_folder
-from rfcore.io.vtk_files import write_collection, write_dataset
+from rfcore.io.vtk_files import read_collection, write_collection, write_dataset
 from rfcore.resources import SAMPLE_DATA
 
 SERIES = {"frames": ".vti", "cores": ".vtp"}
@@ -85,7 +85,10 @@ def extract(
 ) -> None:
     """Write the frames, cores and tracks of a series, with a picture."""
     replaced = {(out / name).resolve() for name in RESULTS}
-    for path in map(Path.resolve, find_files(inputs)):
+    files = find_files(inputs)
+    if files[0].suffix.lower() == ".pvd":
+        files += read_collection(files[0])[0]
+    for path in map(Path.resolve, files):
         if replaced & {path, *path.parents}:
             raise InputError(f"The results would replace the input {path}. Choose another folder.")
     if options["max_gap"] < 0:

@@ -49,7 +49,8 @@ class FrameEstimator:
             raise InputError(f"radius must be a whole number of cells from 1, not {radius!r}.")
         if weights is not None and method != "cnn":
             raise InputError(f"The {method} method takes no weights.")
-        self.flow, self.reach = flow, defaults.REACH[method]
+        self.flow = flow
+        self.reach = defaults.REACH[method]
         place = choose_device(device)
         solver: Method = (
             CnnMethod(flow.grid, int(radius), Path(weights or DEFAULT_WEIGHTS), place)
@@ -62,7 +63,9 @@ class FrameEstimator:
             velocity = to_tensor(flow[step], place)
             return solver.prepare(velocity), velocity[0].isnan()
 
-        self._solver, self._prepared, self._last = solver, prepared, 0
+        self._solver = solver
+        self._prepared = prepared
+        self._last = 0
 
     @torch.inference_mode()
     def frame(self, step: int) -> Frame:

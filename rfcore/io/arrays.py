@@ -57,7 +57,7 @@ def _guesses(image: Any, found: list[dict[str, int]]) -> list[VelocityArrays]:
 def choose_arrays(
     image: Any, array: str | Sequence[str] | None, on_cells: bool | None = None
 ) -> VelocityArrays:
-    """Find the named vector, or pair of components, or else the one that is plainly the velocity."""
+    """Find the named vector or pair of components, or else what is plainly the velocity."""
     found = [_components(attributes(image, cells)) for cells in (False, True)]
     listing = ", ".join(repr(name) for arrays in found for name in arrays) or "none"
     if not array:

@@ -155,6 +155,7 @@ def cores_to_mesh(cores: Cores) -> vtkPolyData:
 def mesh_to_cores(mesh: Any) -> Cores:
     """The inverse of `cores_to_mesh`."""
     grid, data = mesh_grid(mesh), mesh.GetPointData()
+    rows: dict[str, Any]
     if mesh.GetNumberOfPoints():
         rows = {name: get_array(data, name.capitalize()).copy() for name in _SCALARS}
         rows["position"] = vtk_to_numpy(mesh.GetPoints().GetData()).take(grid.axes, 1)

@@ -56,7 +56,7 @@ def require_even_numbering(files: Sequence[Path]) -> None:
     if not is_numbered(files):
         names = ", ".join(sorted({_NUMBER.sub("#", file.name) for file in files})[:4])
         raise InputError(
-            f"The files are not one numbered series ({names}). Name one, or list them in a .pvd file."
+            f"The files are not one numbered series ({names}). Name one, or use a .pvd file."
         )
     gaps = np.diff([_numbers(file) for file in files], axis=0)
     # Times in names are rounded, so their gaps differ a little.

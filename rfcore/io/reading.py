@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ Array = str | Sequence[str] | None
 def _read_npz(path: Path, array: Array, dt: float | None) -> Flow:
     if not isinstance(array, str | None):
         raise InputError("An .npz flow keeps both components in one array.")
+    data: dict[str, Any]
     name = array or "velocity"
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -111,10 +113,7 @@ def read(
         return _read_series(files, None, array, dt)
     if len(files) > 1:
         raise InputError(f"Name one series, not several: {', '.join(sorted(map(str, files))[:4])}.")
+    if suffix == ".pvd":
+        return _read_series(*read_collection(path), array, dt)
     with naming(path):
-        if suffix != ".pvd":
-            return (_read_stack if time_axis else _read_npz)(path, array, dt)
-        files, times = read_collection(path)
-        if not files:
-            raise InputError("The collection lists no files.")
-    return _read_series(files, times, array, dt)
+        return (_read_stack if time_axis else _read_npz)(path, array, dt)

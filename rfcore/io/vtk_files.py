@@ -83,13 +83,15 @@ def read_collection(path: Path) -> tuple[list[Path], list[float] | None]:
         files = [path.parent / entry.attrib["file"].replace("\\", "/") for entry in entries]
         times = [float(entry.attrib["timestep"]) for entry in entries if "timestep" in entry.attrib]
     except (ElementTree.ParseError, KeyError, ValueError) as error:
-        raise InputError(f"The file is not a valid .pvd collection: {error}.") from error
+        raise InputError(f"{path}: The file is not a valid .pvd collection: {error}.") from error
     if 0 < len(times) < len(files):
-        raise InputError("Some of its data sets have no timestep.")
+        raise InputError(f"{path}: Some of its data sets have no timestep.")
+    if not files:
+        raise InputError(f"{path}: The collection lists no files.")
     parts = [entry.get("part") for entry in entries]
     if len(set(parts)) > 1 and len(set(times)) < len(times):
         raise InputError(
-            "Its times repeat, for several parts. rfcore needs one image for each step."
+            f"{path}: Its times repeat, for several parts. rfcore needs one image for each step."
         )
     return files, times or None
 

@@ -22,7 +22,7 @@ def _panels(grid: Grid, titles: list[str]) -> tuple[Figure, list[Axes]]:
     x, y = grid.coordinates
     ratio, count = float(np.clip(np.ptp(y) / np.ptp(x), 0.05, 8)), len(titles)
     if ratio < 0.7:
-        layout, size = (count, 1), (10, count * (9.4 * ratio + 0.45) + 0.7)
+        layout, size = (count, 1), (10.0, count * (9.4 * ratio + 0.45) + 0.7)
     else:
         width = min(4.5, 8 / ratio)
         layout, size = (1, count), (count * max(width, 3.2) + 0.7, width * ratio + 1.2)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from vtkmodules.vtkCommonCore import vtkInformationKeyLookup
 from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
@@ -14,6 +15,7 @@ from rfcore.errors import InputError
 # Filters that shift or scale time round it, and readers then take the step before or after.
 # Asking this share of a step to the right side of the time avoids that.
 NUDGE = 1e-9
+_LAST_REQUEST = vtkInformationKeyLookup.Find("PREVIOUS_UPDATE_TIME_STEP", Pipeline.__name__)
 
 
 def nearest(times: np.ndarray, time: float) -> int:
@@ -45,8 +47,9 @@ class Upstream:
         return [step for step in wanted if step not in self.steps]
 
     def keep_only(self, wanted: Iterable[int]) -> None:
-        """Free the other steps."""
-        self.steps = {step: self.steps[step] for step in wanted if step in self.steps}
+        """Free the other steps, but for next ones that arrived early."""
+        near = {step + side for step in wanted for side in (0, 1)}
+        self.steps = {step: kept for step, kept in self.steps.items() if step in near}
 
     def request(self, information: Any, step: int | None) -> None:
         """Ask for a whole step or, with None, for what upstream holds, so that it need not run."""
@@ -55,15 +58,21 @@ class Upstream:
             information.Set(Pipeline.UPDATE_EXTENT(), information.Get(Pipeline.WHOLE_EXTENT()), 6)
         information.Set(Pipeline.UPDATE_PIECE_NUMBER(), 0)
         information.Set(Pipeline.UPDATE_NUMBER_OF_PIECES(), 1)
-        if step is None:
-            time = _time_of(vtkDataObject.GetData(information))
-        elif len(self.times) > 1:
+        held = _time_of(vtkDataObject.GetData(information))
+        # No rounding can make the first time, or an earlier one, give another step.
+        if (
+            step is None
+            or len(self.times) < 2
+            or (step == 0 and held is not None and held <= self.times[0])
+        ):
+            if not information.Has(_LAST_REQUEST):
+                information.Remove(Pipeline.UPDATE_TIME_STEP())
+                return
+            time = information.Get(_LAST_REQUEST)
+        else:
             slack = max(NUDGE * np.diff(self.times).min(), 4 * np.spacing(np.abs(self.times).max()))
             time = np.clip(self.times[step] + self._side * slack, self.times[0], self.times[-1])
-        else:
-            time = None
-        if time is not None:
-            information.Set(Pipeline.UPDATE_TIME_STEP(), float(time))
+        information.Set(Pipeline.UPDATE_TIME_STEP(), float(time))
 
     def receive(self, information: Any) -> None:
         """Take in the data that answers the last request."""

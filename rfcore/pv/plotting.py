@@ -98,7 +98,9 @@ def plot_frame(
     normal = np.cross(*np.eye(3)[list(grid.axes)])
     if cores.n_points:
         above = cores.translate(normal * grid.cell_size)
-        scene.add_mesh(above, point_size=13, render_points_as_spheres=True, **_BY_SENSE)
+        scene.add_mesh(
+            above, point_size=13, render_points_as_spheres=True, ambient=0.4, **_BY_SENSE
+        )
     scene.view_vector(normal, np.eye(3)[grid.axes[1]])
     scene.enable_parallel_projection()
     width, height = (np.ptp(axis) for axis in grid.coordinates)
@@ -123,8 +125,8 @@ def plot_tracks(tracks: pv.PolyData, *, plotter: pv.Plotter | None = None, **opt
         lifted = tracks.copy()
         rise = (times - start) * height / ((end - start) or 1)
         lifted.points = np.column_stack([tracks.points[:, list(grid.axes)], rise])
-        scene.add_mesh(lifted, line_width=5, point_size=5, render_lines_as_tubes=True, **_BY_SENSE)
-    scene.view_vector((0.35, -1, 0.55), (0, 0, 1))
+        scene.add_mesh(lifted, line_width=5, point_size=5, lighting=False, **_BY_SENSE)
+    scene.view_vector((0.35, -1, 0.7), (0, 0, 1))
     first, second = ("xyz"[axis] for axis in grid.axes)
     scene.show_bounds(
         bounds=bounds,
@@ -133,7 +135,11 @@ def plot_tracks(tracks: pv.PolyData, *, plotter: pv.Plotter | None = None, **opt
         ytitle=second,
         ztitle="time",
         location="outer",
-        n_ylabels=3,
+        n_xlabels=3,
+        n_ylabels=2,
+        n_zlabels=2,
+        font_size=14,
+        use_3d_text=False,
         fmt="%.4g",
     )
     return None if plotter else scene.show(**options)

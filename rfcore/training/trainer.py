@@ -106,7 +106,7 @@ def simulate(folder: Path, seed: Sequence[int], count: int) -> list[Simulation]:
 
 
 def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | None = None) -> Path:
-    """Train in ``folder``, going on from its checkpoint if it has one. Returns the weights' path."""
+    """Train in ``folder``, going on from its checkpoint if it has one. Returns the weights."""
     learner = _Learner(recipe, choose_device(device))
     checkpoint, size = folder / "checkpoint.safetensors", recipe.round_size
     if checkpoint.exists():

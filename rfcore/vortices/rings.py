@@ -54,7 +54,9 @@ def vortex_likeness(
     circling = known_mean(around, 2)
     circling = (circling * np.abs(circling)).sum(1)
     share = np.sqrt(np.abs(circling) / np.maximum(energy, 1e-300))
-    likeness = np.clip((share - 0.7) / 0.2, 0, 1)
+    # Half a ring, at a border or mask, cannot tell shear from rotation.
+    seen = np.isfinite(around).mean((1, 2))
+    likeness = np.clip((share - 0.7) / 0.2, 0, 1) * np.clip((seen - 0.5) / 0.2, 0, 1)
     likely = likeness > 0
     likeness[likely] *= _concentration(velocity, grid, cells[likely], drift[likely])
     return likeness
@@ -71,6 +73,7 @@ def _concentration(
     slower = mean_loss > 0.25 * np.abs(central)[:, None]
     ring = np.arange(len(cells)), slower.argmax(1)
     evenness = mean_loss[ring] / np.sqrt(known_mean(loss[ring] ** 2, 1) + 1e-300)
+    evenness *= np.sqrt(np.isfinite(loss[ring]).mean(1))
     return slower.any(1) * np.clip((evenness - 0.5) / 0.2, 0, 1)
 
 
