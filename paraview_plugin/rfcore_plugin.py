@@ -70,20 +70,13 @@ def _input(name: str, port: int, types: list[str], text: str, arrays: bool = Fal
     </InputProperty>"""
 
 
-def _velocity_properties(source: str) -> list[str]:
-    def choice(label: str, domain: str, blank: str, text: str) -> str:
-        arrays = f"""
-        <ArrayListDomain name="array_list" input_domain_name="{domain}" none_string="{blank}">
-          <RequiredProperties><Property name="{source}" function="Input"/></RequiredProperties>
-        </ArrayListDomain>
-        <Hints><NoDefault/></Hints>"""
-        return _property("Array", label, f"0;0;0;0;{blank}", text, arrays)
-
-    return [
-        choice("Vectors", "vectors", _AUTOMATIC, "The velocity, with two or three components."),
-        choice("U Component", "scalars", _NONE, "With V Component, takes the place of Vectors."),
-        choice("V Component", "scalars", _NONE, "The velocity along the plane's second axis."),
-    ]
+def _array_choice(label: str, domain: str, blank: str, text: str) -> str:
+    arrays = f"""
+    <ArrayListDomain name="array_list" input_domain_name="{domain}" none_string="{blank}">
+      <RequiredProperties><Property name="Input" function="Input"/></RequiredProperties>
+    </ArrayListDomain>
+    <Hints><NoDefault/></Hints>"""
+    return _property("Array", label, f"0;0;0;0;{blank}", text, arrays)
 
 
 def _range(kind: str, low: float, high: float | None = None) -> str:
@@ -91,7 +84,7 @@ def _range(kind: str, low: float, high: float | None = None) -> str:
     return f'<{kind}RangeDomain name="range" min="{low}" {top}/>'
 
 
-def _filter(summary: str, *properties: str) -> Callable[[Any], Any]:
+def _filter(summary: str, *properties: str, shown_as: str = "Surface") -> Callable[[Any], Any]:
     def register(algorithm: Any) -> Any:
         details = escape(" ".join(algorithm.__doc__.split()))
         help_text = (
@@ -99,6 +92,7 @@ def _filter(summary: str, *properties: str) -> Callable[[Any], Any]:
         )
         smproperty.xml(help_text + "".join(properties))(algorithm)
         smhint.xml('<ShowInMenu category="rfcore"/>')(algorithm)
+        smhint.xml(f'<RepresentationType view="RenderView" type="{shown_as}"/>')(algorithm)
         if algorithm.output_type == "vtkPolyData":
             smhint.xml('<Visibility replace_input="0"/>')(algorithm)
         smproxy.filter(label=algorithm.title, support_reload=False)(algorithm)
@@ -107,7 +101,7 @@ def _filter(summary: str, *properties: str) -> Callable[[Any], Any]:
     return register
 
 
-class _VelocitySetters:
+class _FrameSetters:
     set_option: Callable[[str, Any], None]
 
     def _set_array(self, option: str, selection: tuple[Any, ...]) -> None:
@@ -124,8 +118,6 @@ class _VelocitySetters:
     def SetVComponent(self, *selection: Any) -> None:
         self._set_array("v", selection)
 
-
-class _FrameSetters(_VelocitySetters):
     def SetTimeStep(self, dt: float) -> None:
         self.set_option("dt", dt)
 
@@ -138,7 +130,9 @@ class _FrameSetters(_VelocitySetters):
 
 _FRAME_PROPERTIES = (
     _input("Input", 0, ["vtkImageData"], "A time series of flat images.", arrays=True),
-    *_velocity_properties("Input"),
+    _array_choice("Vectors", "vectors", _AUTOMATIC, "The velocity, with two or three components."),
+    _array_choice("U Component", "scalars", _NONE, "With V Component, replaces Vectors."),
+    _array_choice("V Component", "scalars", _NONE, "The velocity along the plane's second axis."),
     _property(
         "Double",
         "Time Step",
@@ -174,6 +168,7 @@ _FRAME_PROPERTIES = (
         '<FileListDomain name="files"/>',
         advanced=True,
     ),
+    shown_as="Surface LIC",
 )
 class ReferenceFrameCNN(_FrameSetters, frame_filters.CnnFrameFilter):
     """At each point, finds the moving observer who sees the nearby flow as steady, with a network
@@ -185,7 +180,11 @@ class ReferenceFrameCNN(_FrameSetters, frame_filters.CnnFrameFilter):
         self.set_option("weights", path or None)
 
 
-@_filter("Show a clean flow from the moving frames in which it is steady.", *_FRAME_PROPERTIES)
+@_filter(
+    "Show a clean flow from the moving frames in which it is steady.",
+    *_FRAME_PROPERTIES,
+    shown_as="Surface LIC",
+)
 class ReferenceFrameLinear(_FrameSetters, frame_filters.LinearFrameFilter):
     """At each point, finds the moving observer who sees the nearby flow as steady, by the linear
     optimisation of Guenther, Gross and Theisel (2017). It is fast, but needs clean data whose
@@ -196,16 +195,23 @@ class ReferenceFrameLinear(_FrameSetters, frame_filters.LinearFrameFilter):
 @_filter(
     "Measure how unsteady a flow still is in a frame.",
     _input("Input", 0, ["vtkImageData"], "The output of a Reference Frame filter."),
-    _input(
-        "CleanFlow", 1, ["vtkImageData"], "Optional: a flow to judge the frame on.", arrays=True
+    _input("CleanFlow", 1, ["vtkImageData"], "Optional: a flow to judge the frame on."),
+    # A list of arrays would fill the screen with errors while this input is not connected.
+    _property(
+        "String",
+        "Clean Array",
+        "",
+        "The clean flow's velocity, as NAME or U,V. Empty is automatic.",
     ),
-    *_velocity_properties("CleanFlow"),
 )
-class TimePartialResidual(_VelocitySetters, frame_filters.ResidualFilter):
+class TimePartialResidual(frame_filters.ResidualFilter):
     """Adds Residual, the size of the velocity's time partial as each point's observer sees it. It
     judges the frame on the flow that the frame came from or, if one is connected, on a clean flow
-    with the same grid and times. The array choices are for that clean flow.
+    with the same grid and times.
     """
+
+    def SetCleanArray(self, names: str | None) -> None:
+        self.set_option("array", names)
 
 
 @_filter(
@@ -218,6 +224,7 @@ class TimePartialResidual(_VelocitySetters, frame_filters.ResidualFilter):
         "Lower it to see weaker vortices, and more false ones.",
         _range("Double", 0, 1),
     ),
+    shown_as="Point Gaussian",
 )
 class VortexCoreExtraction(vortex_filters.CoreFilter):
     """Puts a point on each centre of SteadyVelocity, with its Sense (1 is counter-clockwise),

@@ -53,9 +53,10 @@ def test_parameters_are_the_true_observer(name, method):
         {"times": [0, 0.4, 1.5, 2, 3.2, 3.3, 4.4]},
         {"spacing": (1, 2), "shape": (32, 80)},
         {"spacing": (2, 0.5), "shape": (128, 40)},
+        {"spacing": (0.25, 2), "shape": (32, 250)},
         {"shape": (45, 53)},
     ],
-    ids=["two-steps", "uneven-times", "tall-cells", "wide-cells", "odd-shape"],
+    ids=["two-steps", "uneven-times", "tall-cells", "wide-cells", "longest-cells", "odd-shape"],
 )
 def test_unusual_sampling(grid, method):
     assert misses(moving(lamb_oseen(8), **grid), Motion(), method).max() < 0.2
@@ -127,6 +128,7 @@ def test_masked_points_stay_nan_and_all_others_get_a_result(method):
         masked = ~np.isfinite(velocity[frame.step]).all(-1, keepdims=True)
         assert (np.isfinite(frame.parameters) != masked).all()
         assert (np.isfinite(frame.velocity) != masked).all()
+        assert (np.isfinite(frame.vorticity) != masked[..., 0]).all()
     assert misses(flow, Motion(), method).max() < 0.3
 
 

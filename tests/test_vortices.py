@@ -24,7 +24,9 @@ def cores_at(time, positions, drifts, senses=1):
 
 @pytest.mark.parametrize("sense", [1, -1])
 def test_properties_of_a_lamb_oseen_vortex(sense, method):
-    cores = rfcore.vortex_cores(rfcore.reference_frame(moving(lamb_oseen(8, sense)), 4, method))
+    frame = rfcore.reference_frame(moving(lamb_oseen(8, sense)), 4, method)
+    cores = rfcore.vortex_cores(frame)
+    np.testing.assert_allclose(frame.vorticity[31, 34], 2 * sense * cores.swirl[0], rtol=0.06)
     assert cores.sense.tolist() == [sense]
     np.testing.assert_allclose(cores.radius, 8, rtol=0.04)
     np.testing.assert_allclose(cores.circulation, sense * 2 * np.pi * 8, rtol=0.04)

@@ -11,6 +11,7 @@ import rfcore
 from rfcore import defaults
 from rfcore.errors import InputError
 from rfcore.io import datasets
+from rfcore.io.arrays import array_names
 from rfcore.io.paths import find_files
 from rfcore.io.staging import staged_folder
 from rfcore.io.vtk_files import read_collection, write_collection, write_dataset
@@ -93,9 +94,8 @@ def extract(
             raise InputError(f"The results would replace the input {path}. Choose another folder.")
     if options["max_gap"] < 0:
         raise InputError(f"--max-gap must be at least 0, not {options['max_gap']}.")
-    names = array.split(",") if array and "," in array else array
     with staged_folder(out, RESULTS, overwrite) as folder:
-        flow = rfcore.read(inputs, array=names, dt=dt, time_axis=time_axis)
+        flow = rfcore.read(inputs, array=array_names(array), dt=dt, time_axis=time_axis)
         tracks = _write_results(folder, flow, **options)
     _report(tracks, out)
 

@@ -35,18 +35,27 @@ def _blend(before: Tensor, after: Tensor, share_after: float, masked: bool) -> T
     return slope
 
 
+def _slope(field: Tensor, axis: int, step: float, masked: bool) -> Tensor:
+    sides = field.diff(dim=axis) / step
+    count = sides.shape[axis]
+    before, after = sides.narrow(axis, 0, count - 1), sides.narrow(axis, 1, count - 1)
+    first, last = sides.narrow(axis, 0, 1), sides.narrow(axis, count - 1, 1)
+    return torch.cat([first, _blend(before, after, 0.5, masked), last], axis)
+
+
 def gradient(
     field: Tensor, spacing: Sequence[float] = (1.0, 1.0), *, masked: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The x and y derivatives: central, or one-sided at borders and, if ``masked``, beside NaN."""
-    slopes = []
-    for axis, step in zip((-1, -2), spacing, strict=True):
-        sides = field.diff(dim=axis) / step
-        count = sides.shape[axis]
-        before, after = sides.narrow(axis, 0, count - 1), sides.narrow(axis, 1, count - 1)
-        first, last = sides.narrow(axis, 0, 1), sides.narrow(axis, count - 1, 1)
-        slopes.append(torch.cat([first, _blend(before, after, 0.5, masked), last], axis))
-    return slopes[0], slopes[1]
+    return _slope(field, -1, spacing[0], masked), _slope(field, -2, spacing[1], masked)
+
+
+def curl(velocity: Tensor, spacing: Sequence[float]) -> Tensor:
+    """The vorticity of ``velocity[2, y, x]``, in which NaN marks masked points."""
+    masked = bool(velocity.sum().isnan())
+    v_x = _slope(velocity[1], -1, spacing[0], masked).nan_to_num()
+    u_y = _slope(velocity[0], -2, spacing[1], masked).nan_to_num()
+    return v_x - u_y + 0 * velocity[0]
 
 
 def differentiate(

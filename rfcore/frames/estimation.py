@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import numbers
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -17,6 +17,7 @@ from rfcore.devices import choose_device, full_precision
 from rfcore.errors import InputError
 from rfcore.flow import Flow
 from rfcore.frames.cnn.method import CnnMethod
+from rfcore.frames.derivatives import curl
 from rfcore.frames.frame import Frame
 from rfcore.frames.linear import LinearMethod
 from rfcore.frames.method import Method
@@ -45,7 +46,7 @@ class FrameEstimator:
             )
         if method not in defaults.REACH:
             raise InputError(f"Unknown method {method!r}. Use one of {list(defaults.REACH)}.")
-        if not isinstance(radius, numbers.Integral) or radius < 1:
+        if not isinstance(radius, int | np.integer) or radius < 1:
             raise InputError(f"radius must be a whole number of cells from 1, not {radius!r}.")
         if weights is not None and method != "cnn":
             raise InputError(f"The {method} method takes no weights.")
@@ -80,11 +81,12 @@ class FrameEstimator:
             velocity, parameters, confidence = self._solver.solve(
                 [steps[index][0] for index in window.steps], window
             )
-        keep = torch.where(steps[step][1], torch.nan, 1.0)
+        grid, keep = self.flow.grid, torch.where(steps[step][1], torch.nan, 1.0)
         return Frame(
             to_array((parameters * window.parameter_units(parameters)).mul_(keep)),
             to_array((velocity - parameters[2:4]).mul_(keep * window.speed)),
-            self.flow.grid,
+            (curl(velocity * keep, grid.relative_spacing) / window.duration).cpu().numpy(),
+            grid,
             step,
             float(self.flow.times[step]),
             None if confidence is None else (confidence * keep).cpu().numpy(),

@@ -22,12 +22,15 @@ class Frame:
         change, the observer's velocity and that velocity's time partial.
     velocity
         ``[y, x, 2]``: the flow v - w as each observer sees it. The "cnn" method denoises v.
+    vorticity
+        ``[y, x]``: the curl of v.
     confidence
         ``[y, x]``: the network's belief in the core at each place, or None for "linear".
     """
 
     parameters: np.ndarray = field(repr=False)
     velocity: np.ndarray = field(repr=False)
+    vorticity: np.ndarray = field(repr=False)
     grid: Grid
     step: int
     time: float

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rfcore.errors import InputError
 
-VECTOR_NAMES = ("velocity", "vel", "u", "v", "uv")
+VECTOR_NAMES = ("recordedvelocity", "velocity", "vel", "u", "v", "uv")
 _PREFIXES = ("v", "u", "v_", "u_", "vel_", "velocity_", "velocity", "velocity ")
 COMPONENT_NAMES = (("u", "v", "w"), *(tuple(p + axis for axis in "xyz") for p in _PREFIXES))
 
@@ -17,6 +17,11 @@ class VelocityArrays(NamedTuple):
 
     on_cells: bool
     names: tuple[str, ...]
+
+
+def array_names(text: str | None) -> list[str] | None:
+    """The names in "Velocity" or "U,V"."""
+    return [name.strip() for name in text.split(",")] if text else None
 
 
 def attributes(image: Any, on_cells: bool) -> Any:

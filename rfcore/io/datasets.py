@@ -86,7 +86,7 @@ def stamp_of(dataset: Any) -> dict[str, Any]:
 
 
 def frame_to_image(frame: Frame) -> vtkImageData:
-    """An image with SteadyVelocity, FrameVelocity, FrameParameters and any CoreConfidence."""
+    """An image whose active vectors are SteadyVelocity, and whose active scalars FlowVorticity."""
     image = grid_image(frame.grid)
     data = image.GetPointData()
     data.SetVectors(add_array(data, "SteadyVelocity", in_space(frame.velocity, frame.grid)))
@@ -94,6 +94,7 @@ def frame_to_image(frame: Frame) -> vtkImageData:
     parameters = add_array(data, "FrameParameters", frame.parameters.reshape(-1, 6))
     for index, name in enumerate(PARAMETER_NAMES):
         parameters.SetComponentName(index, name)
+    data.SetScalars(add_array(data, "FlowVorticity", frame.vorticity.ravel()))
     if frame.confidence is not None:
         add_array(data, "CoreConfidence", frame.confidence.ravel())
     _stamp(image, frame)
@@ -109,6 +110,7 @@ def image_to_frame(image: Any) -> Frame:
     return Frame(
         get_array(data, "FrameParameters").reshape(*grid.shape, 6),
         steady.take(grid.axes, 1).reshape(*grid.shape, 2),
+        get_array(data, "FlowVorticity").reshape(grid.shape),
         grid,
         confidence=get_array(data, "CoreConfidence").reshape(grid.shape) if marked else None,
         **stamp_of(image),

@@ -23,10 +23,10 @@ Array = str | Sequence[str] | None
 
 
 def _read_npz(path: Path, array: Array, dt: float | None) -> Flow:
-    if not isinstance(array, str | None):
+    name, *more = [array] if isinstance(array, str) else array or ["velocity"]
+    if more:
         raise InputError("An .npz flow keeps both components in one array.")
     data: dict[str, Any]
-    name = array or "velocity"
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             listing = ", ".join(archive.files)

@@ -5,14 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from rfcore.frames.derivatives import curl
 from rfcore.frames.frame import Frame
+from rfcore.frames.units import to_tensor
 from rfcore.grid import Grid
-from rfcore.pictures.texture import SENSE_COLORS, color_limit, flow_texture, vorticity
+from rfcore.pictures.texture import SENSE_COLORS, color_limit, flow_texture
 from rfcore.vortices.cores import vortex_cores
 from rfcore.vortices.results import Cores, Tracks
 
@@ -49,24 +52,25 @@ def _mark(axes: Axes, position: np.ndarray, sense: np.ndarray, size: float = 34)
     axes.scatter(position[:, 0], position[:, 1], size, colors, edgecolors="white", zorder=3)
 
 
-def _curl(frame: Frame) -> np.ndarray:
-    return vorticity(frame.flow_velocity, frame.grid)
+def _recorded_texture(velocity: np.ndarray, grid: Grid, limit: float) -> np.ndarray:
+    vorticity = curl(to_tensor(velocity, torch.device("cpu")), grid.spacing).numpy()
+    return flow_texture(velocity, grid, vorticity, limit)
 
 
 def save_overview(
     path: Path, recorded: np.ndarray, frame: Frame, cores: Cores, tracks: Tracks
 ) -> None:
     """One step as recorded and in its steady frame, and the tracks of all steps."""
-    grid, curl, count = frame.grid, _curl(frame), len(tracks.lengths)
+    grid, count = frame.grid, len(tracks.lengths)
     titles = [
         f"As recorded, t = {frame.time:g}",
         f"In the steady frame: {len(cores)} cores",
         f"All steps: {count} tracks, ending in dots",
     ]
     figure, (first, second, third) = _panels(grid, titles)
-    limit = color_limit(curl)
-    _draw(first, grid, flow_texture(recorded, grid, vorticity(recorded, grid), limit))
-    steady = flow_texture(frame.velocity, grid, curl, limit)
+    limit = color_limit(frame.vorticity)
+    _draw(first, grid, _recorded_texture(recorded, grid, limit))
+    steady = flow_texture(frame.velocity, grid, frame.vorticity, limit)
     _draw(second, grid, steady)
     _mark(second, cores.position, cores.sense)
     _draw(third, grid, 255 - (255 - steady) // 4)
@@ -79,16 +83,16 @@ def save_overview(
 
 def save_comparison(path: Path, recorded: np.ndarray, linear: Frame, cnn: Frame) -> None:
     """One step as recorded, and by each method."""
-    grid, limit = cnn.grid, color_limit(_curl(cnn))
+    grid, limit = cnn.grid, color_limit(cnn.vorticity)
     titles = [
         "As recorded",
         "Steady frame by the linear method",
         "Steady frame by rfcore's default",
     ]
     figure, panels = _panels(grid, titles)
-    _draw(panels[0], grid, flow_texture(recorded, grid, vorticity(recorded, grid), limit))
+    _draw(panels[0], grid, _recorded_texture(recorded, grid, limit))
     for axes, frame in zip(panels[1:], (linear, cnn), strict=True):
-        _draw(axes, grid, flow_texture(frame.velocity, grid, _curl(frame), limit))
+        _draw(axes, grid, flow_texture(frame.velocity, grid, frame.vorticity, limit))
         cores = vortex_cores(frame)
         _mark(axes, cores.position, cores.sense)
     figure.savefig(path, dpi=130)

@@ -7,7 +7,6 @@ import torch
 from matplotlib import colormaps
 from torch.nn import functional
 
-from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import blur, cell_positions, interpolate
 from rfcore.frames.units import to_tensor
 from rfcore.grid import Grid
@@ -18,12 +17,6 @@ STREAK = 12
 # Counter-clockwise is red and clockwise blue, for vorticity and for markers.
 COLORMAP = "RdBu_r"
 SENSE_COLORS = {1: "#c1121f", -1: "#0b4fa8"}
-
-
-def vorticity(velocity: np.ndarray, grid: Grid) -> np.ndarray:
-    """The curl of ``velocity[y, x, 2]``."""
-    v_x, v_y = gradient(to_tensor(velocity, torch.device("cpu")), grid.spacing, masked=True)
-    return (v_x[1] - v_y[0]).numpy()
 
 
 def color_limit(curl: np.ndarray) -> float:

@@ -14,10 +14,10 @@ from rfcore import defaults
 from rfcore.errors import InputError, RfcoreError
 from rfcore.grid import Grid
 from rfcore.io import datasets
-from rfcore.io.arrays import VelocityArrays, attributes, choose_arrays
+from rfcore.io.arrays import VelocityArrays, array_names, attributes, choose_arrays
 from rfcore.io.images import plane_grid, plane_velocity, require_image
 from rfcore.pipeline.temporal import TemporalFilter
-from rfcore.pipeline.upstream import nearest
+from rfcore.pipeline.upstream import nearest, peek
 from rfcore.times import resolve_times, stated_times, steps_around
 
 
@@ -33,18 +33,31 @@ class _Step(NamedTuple):
         return plane_velocity(self.image, self.arrays, grid)
 
 
-class _VelocityFilter(TemporalFilter):
-    """A filter with an input whose velocity arrays the user can choose."""
+def _copy(data: Any) -> vtkImageData:
+    image = vtkImageData()
+    image.DeepCopy(require_image(data))
+    return image
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(vectors=None, u=None, v=None, **options)
 
-    def digest_options(self) -> object:
-        return [self.options[name] for name in ("vectors", "u", "v")]
+class FrameFilter(TemporalFilter):
+    """The reference frames of a series of images. The input's arrays are passed on.
 
-    def choose(self, image: Any) -> VelocityArrays:
-        """The chosen arrays. Each option is None, or a name and whether it is on the cells."""
-        vectors, u, v = (self.options[name] for name in ("vectors", "u", "v"))
+    The options vectors, u and v are each None, or an array's name and whether it is on the cells.
+    """
+
+    method = defaults.METHOD
+
+    def __init__(self) -> None:
+        arrays = dict.fromkeys(("vectors", "u", "v"))
+        super().__init__(**arrays, dt=0.0, radius=defaults.RADIUS, device="auto", weights=None)
+        self._identity = uuid.uuid4().hex
+
+    def digest_options(self) -> tuple[Any, Any, Any]:
+        """The choice of arrays."""
+        return self.options["vectors"], self.options["u"], self.options["v"]
+
+    def _choose(self, image: Any) -> VelocityArrays:
+        vectors, u, v = self.digest_options()
         if bool(u) != bool(v):
             raise InputError("Choose both U Component and V Component, or neither.")
         if u:
@@ -52,28 +65,15 @@ class _VelocityFilter(TemporalFilter):
         return choose_arrays(image, *(vectors or (None,)))
 
     def digest(self, port: int, data: Any) -> _Step:
-        image = vtkImageData()
-        image.DeepCopy(require_image(data))
-        return _Step(image, self.choose(image))
-
-
-class FrameFilter(_VelocityFilter):
-    """The reference frames of a series of images. The input's arrays are passed on."""
-
-    method = defaults.METHOD
-
-    def __init__(self) -> None:
-        super().__init__(dt=0.0, radius=defaults.RADIUS, device="auto", weights=None)
-        self._identity = uuid.uuid4().hex
+        """A copy of the step."""
+        return _Step(_copy(data), self._choose(require_image(data)))
 
     def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
         """Announce the output's grid, whose points are the centres if the velocity is on cells."""
-        source = inputs[0].GetInformationObject(0)
-        # Only the data tells where its arrays lie. ParaView has it at hand already.
-        Pipeline.PRODUCER().GetExecutive(source).Update(Pipeline.PRODUCER().GetPort(source))
         try:
-            data = require_image(vtkDataObject.GetData(source))
-            image = datasets.grid_image(plane_grid(data, self.choose(data).on_cells))
+            # Only the data tells where its arrays lie.
+            data = require_image(peek(inputs[0].GetInformationObject(0)))
+            image = datasets.grid_image(plane_grid(data, self._choose(data).on_cells))
         except RfcoreError:
             return 1  # RequestData reports it
         output = outputs.GetInformationObject(0)
@@ -135,29 +135,29 @@ class LinearFrameFilter(FrameFilter):
     method = "linear"
 
 
-class ResidualFilter(_VelocityFilter):
+class ResidualFilter(TemporalFilter):
     """The residual of a frame's own flow or, if the second input is connected, of that flow."""
 
     title = "Time Partial Residual"
     input_ports = 2
+
+    def __init__(self) -> None:
+        super().__init__(array=None)
 
     def FillInputPortInformation(self, port: int, information: Any) -> int:
         """Make the second input optional."""
         information.Set(self.INPUT_IS_OPTIONAL(), port)
         return int(super().FillInputPortInformation(port, information))
 
-    def choose(self, image: Any) -> VelocityArrays:
-        """The chosen arrays of the clean flow, which may itself have passed a frame filter."""
-        if not any(self.options.values()) and image.GetPointData().HasArray("RecordedVelocity"):
-            return VelocityArrays(False, ("RecordedVelocity",))
-        return super().choose(image)
+    def digest_options(self) -> object:
+        """The choice of the clean flow's array."""
+        return self.options["array"]
 
     def digest(self, port: int, data: Any) -> _Step:
-        """A frame with the velocity that it was made from, or a step of the clean flow."""
+        """A step of the clean flow, or a frame with the velocity that it was made from."""
+        image = _copy(data)
         if port:
-            return super().digest(port, data)
-        image = vtkImageData()
-        image.ShallowCopy(require_image(data))
+            return _Step(image, choose_arrays(image, array_names(self.options["array"])))
         datasets.get_array(image.GetPointData(), "FrameParameters")
         return _Step(image, choose_arrays(image, "RecordedVelocity"))
 

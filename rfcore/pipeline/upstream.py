@@ -59,12 +59,8 @@ class Upstream:
         information.Set(Pipeline.UPDATE_PIECE_NUMBER(), 0)
         information.Set(Pipeline.UPDATE_NUMBER_OF_PIECES(), 1)
         held = _time_of(vtkDataObject.GetData(information))
-        # No rounding can make the first time, or an earlier one, give another step.
-        if (
-            step is None
-            or len(self.times) < 2
-            or (step == 0 and held is not None and held <= self.times[0])
-        ):
+        # No rounding can make the first time give another step.
+        if step is None or len(self.times) < 2 or (step == 0 and held == self.times[0]):
             if not information.Has(_LAST_REQUEST):
                 information.Remove(Pipeline.UPDATE_TIME_STEP())
                 return
@@ -88,6 +84,15 @@ class Upstream:
         if step != self._asked:
             self._side = -1 if step > self._asked else 1
         self.steps[step] = self.digest(data)
+
+
+def peek(information: Any) -> Any:
+    """Some step of an input, before any is requested: the one that it holds, or else the first."""
+    times = information.Get(Pipeline.TIME_STEPS())
+    if times and not information.Has(Pipeline.UPDATE_TIME_STEP()):
+        information.Set(Pipeline.UPDATE_TIME_STEP(), times[0])
+    Pipeline.PRODUCER().GetExecutive(information).Update(Pipeline.PRODUCER().GetPort(information))
+    return vtkDataObject.GetData(information)
 
 
 def _time_of(data: Any) -> float | None:

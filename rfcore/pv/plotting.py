@@ -12,7 +12,7 @@ from rfcore import defaults
 from rfcore.errors import InputError
 from rfcore.io import datasets
 from rfcore.io.images import require_image
-from rfcore.pictures.texture import COLORMAP, SENSE_COLORS, color_limit, flow_texture, vorticity
+from rfcore.pictures.texture import COLORMAP, SENSE_COLORS, color_limit, flow_texture
 
 _BY_SENSE: dict[str, Any] = {
     "scalars": "Sense",
@@ -29,9 +29,9 @@ def _new_plotter(options: dict[str, Any]) -> pv.Plotter:
     )
 
 
-def _lic(frame: rfcore.Frame, curl: np.ndarray) -> pv.ImageData:
+def _lic(frame: rfcore.Frame) -> pv.ImageData:
     grid = frame.grid
-    picture = flow_texture(frame.velocity, grid, curl, color_limit(curl))
+    picture = flow_texture(frame.velocity, grid, frame.vorticity, color_limit(frame.vorticity))
     shape = picture.shape[:2]
     spacing = tuple(grid.spacing * (np.subtract(grid.shape, 1) / np.subtract(shape, 1))[::-1])
     image = pv.ImageData(
@@ -85,14 +85,14 @@ def plot_frame(
     result = datasets.image_to_frame(require_image(frame))
     grid = result.grid
     found = rfcore.vortex_cores(result, min_confidence=min_confidence)
-    cores, curl = pv.PolyData(datasets.cores_to_mesh(found)), vorticity(result.flow_velocity, grid)
+    cores = pv.PolyData(datasets.cores_to_mesh(found))
     scene: Any = plotter or _new_plotter(options)
     if style == "lic":
-        scene.add_mesh(_lic(result, curl), scalars="LIC", rgb=True, lighting=False)
+        scene.add_mesh(_lic(result), scalars="LIC", rgb=True, lighting=False)
     else:
-        limit = 1.5 * color_limit(curl)
+        limit = 1.5 * color_limit(result.vorticity)
         colors = {"cmap": COLORMAP, "clim": (-limit, limit), "show_scalar_bar": False}
-        scene.add_mesh(frame.copy(deep=False), scalars=curl.ravel(), lighting=False, **colors)
+        scene.add_mesh(frame.copy(deep=False), scalars="FlowVorticity", lighting=False, **colors)
         if (lines := _streamlines(frame, cores, grid)).n_points:
             scene.add_mesh(lines, color="#333333", lighting=False)
     normal = np.cross(*np.eye(3)[list(grid.axes)])

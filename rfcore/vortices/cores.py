@@ -68,7 +68,7 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     # omega is NaN where the nearest point is masked, which fails this test too.
     swirling = swirl * grid.cell_size > ROUNDING * top_speed
     kept = np.flatnonzero(swirling & (confidence >= min_confidence))
-    kept = kept[strongest_apart(cells[kept], confidence[kept], SEPARATION)]
+    kept = kept[strongest_apart(cells[kept] * grid.relative_spacing, confidence[kept], SEPARATION)]
     radius, circulation = radius_and_circulation(velocity, grid, cells[kept], drift[kept])
     return Cores(
         position=grid.to_coordinates(cells[kept]),

@@ -22,6 +22,8 @@ from rfcore.frames.filters import blur, dot, enlarge, shrink
 REACH = defaults.REACH["cnn"]
 # The largest ratio of dx and dy in training.
 MAX_ASPECT = 8
+# The floors of the local sizes, as shares of the top speed, and in cells per step.
+LEAST_JITTER, LEAST_CONTRAST, TINY = 1e-5, 3e-4, 1e-15
 # Each fit's steps to each side, and the width in steps of its Gaussian weights.
 SPANS = ((1, 1.5), (3, 2.2), (REACH, 5.0))
 # The channels of `Evidence.inputs`: the vectors, some of which the network mixes, then log(dy/dx).
@@ -37,6 +39,11 @@ class Evidence(NamedTuple):
     motion: Tensor
     jitter: Tensor  # the local size of noise and fine detail
     contrast: Tensor  # the local size of the flow's variation
+
+    @property
+    def featureless(self) -> Tensor:
+        """Where the flow is uniform to rounding, so that the network has nothing to go by."""
+        return self.contrast < 1.1 * LEAST_CONTRAST * self.base.abs().max() + 2 * TINY
 
 
 def _fit_weights(offsets: Sequence[float]) -> np.ndarray:
@@ -73,7 +80,7 @@ def gather_evidence(
     energies = torch.stack([dot(fits[0], fits[0]) + dot(fine, fine), dot(broad, broad)])
     energies = torch.cat([energies + dot(fits[4], fits[4]), torch.ones_like(valid)])
     energies = blur(shrink(energies * (valid + 1e-3), 4), 2.0)
-    floor = (centre[:2].abs().max() * centre.new_tensor([1e-5, 3e-4]) + 1e-15) ** 2
+    floor = (centre[:2].abs().max() * centre.new_tensor([LEAST_JITTER, LEAST_CONTRAST]) + TINY) ** 2
     jitter = energies[0] / energies[2] + floor[0]
     sizes = torch.stack([jitter, energies[1] / energies[2] + jitter + floor[1]]).sqrt()
     jitter, contrast = enlarge(sizes, 4).split(1)
