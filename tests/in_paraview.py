@@ -55,6 +55,12 @@ def filters():
         keep(f"{method}/residual", simple.TimePartialResidual(Input=frames), time)
         judged = simple.TimePartialResidual(Input=frames, CleanFlow=reader("clean"))
         keep(f"{method}/judged", judged, time)
+    seeded = simple.StreamTracer(
+        Input=frames, SeedType="Line", Vectors=["POINTS", "SteadyVelocity"]
+    )
+    seeded.SeedType.Point1, seeded.SeedType.Point2 = [18, 30, 2.5], [20, 30, 2.5]
+    seeded.SeedType.Resolution = 2
+    keep("streamlines", seeded, time)
     frames.Radius = 4
     keep("radius", frames, time)
     for folder in FOLDER.glob("*/flow.pvd"):

@@ -1,6 +1,5 @@
 """The filters in real ParaView, against the library."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -94,6 +93,11 @@ def test_layouts(outputs, street, layout):
     assert outputs[f"{layout}/gradient/Gradient"].shape == (48 * 96, 9)
 
 
+def test_stream_tracer_circles_the_moving_vortex(outputs):
+    assert outputs["streamlines/count"] > 100
+    assert np.abs(outputs["streamlines/points"][:, :2] - (17.1, 30.4)).max() < 6
+
+
 def test_properties_take_effect(outputs, street):
     narrow = rfcore.reference_frame(street, 3, "linear", radius=4)
     assert_close(outputs["radius/FrameParameters"], narrow.parameters)
@@ -160,11 +164,8 @@ def run_example(program, launcher, script, *words):
     if not shutil.which("xvfb-run"):
         pytest.skip("needs xvfb-run")
     start = [*RFCORE, program] if launcher else [find_program(program)]
-    # As in a shell in which rfcore's environment is not active.
-    path = [p for p in os.get_exec_path() if Path(p) != Path(sys.executable).parent]
     command = ["xvfb-run", "-a", *start, PLUGIN.parent / "examples" / script, *words]
-    environment = {**os.environ, "PATH": os.pathsep.join(path)}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,17 @@ def test_properties_of_a_lamb_oseen_vortex(sense, method):
     assert 0.9 < cores.confidence[0] <= 1
 
 
+def test_a_stream_past_a_vortex_at_the_border_adds_no_circulation(method):
+    def field(z):
+        return lamb_oseen()(z) - 1.5 * (1 - np.exp(-((np.abs(z) / 25) ** 4)))
+
+    cores = rfcore.vortex_cores(
+        rfcore.reference_frame(moving(field, Motion(36 + 3.3j, 1)), 4, method)
+    )
+    nearest = np.abs(cores.position @ [1, 1j] - (40 + 3.3j)).argmin()
+    np.testing.assert_allclose(cores.circulation[nearest], 2 * np.pi * 5, rtol=0.06)
+
+
 def test_each_core_is_a_zero_of_the_steady_velocity():
     frame = rfcore.reference_frame(analytic.street(noise=0.1), 4)
     cores = rfcore.vortex_cores(frame)

@@ -59,11 +59,6 @@ def plugin_environment() -> dict[str, str]:
     environment = {**os.environ, "RFCORE_PYTHON": sys.executable}
     for name, folder in (("PV_PLUGIN_PATH", PLUGIN.parent), ("PYTHONPATH", PARAVIEW_STARTUP)):
         environment[name] = os.pathsep.join(filter(None, [str(folder), os.environ.get(name)]))
-    if sys.prefix != sys.base_prefix:
-        # A ParaView on the system's Python looks for "python3" on the PATH. It would adopt an
-        # activated environment, and crash on the vtk in it.
-        own = Path(sys.executable).parent
-        environment["PATH"] = os.pathsep.join(p for p in os.get_exec_path() if Path(p) != own)
     return environment
 
 

@@ -8,7 +8,7 @@ from rfcore.grid import Grid
 
 # In cells. The steps grow, since wide vortices are smooth.
 RADII = 0.75 * 1.2 ** np.arange(26)
-_ANGLES = (np.arange(24) + 0.5) * (2 * np.pi / 24)
+_ANGLES = np.arange(24) * (2 * np.pi / 24)
 OUTWARD = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], -1)
 _FORWARD = OUTWARD[:, ::-1] * (-1, 1)
 
@@ -82,9 +82,12 @@ def radius_and_circulation(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The radius at which the mean speed round each core first peaks, and the circulation there."""
     around = _ring_speeds(velocity, grid, cells, drift, RADII)[0]
-    speed = known_mean(around, 2)
+    # On a ring that a border or mask cuts, only opposite points cancel a stream that passes by.
+    paired = (around + np.roll(around, len(_ANGLES) // 2, 2)) / 2
+    cornered = np.isnan(paired).all(2) & (RADII < 4)
+    speed = np.where(cornered, known_mean(around, 2), known_mean(paired, 2))
     sense = np.sign(speed[:, :5].sum(1))
-    speed = speed * sense[:, None] * (np.isnan(around).mean(2) < 0.7)
+    speed = speed * sense[:, None]
     # Stop where the speed has clearly fallen, so that neither a ripple nor a neighbour counts.
     fallen = speed < 0.95 * np.maximum.accumulate(speed, 1)
     fallen[:, :3] = False
