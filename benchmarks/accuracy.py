@@ -18,7 +18,8 @@ from tqdm import trange
 
 import rfcore
 from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.least_squares import Windows, WindowSums
+from rfcore.frames.least_squares import WindowSums
+from rfcore.frames.windows import Tile
 from rfcore.training.damage import resample
 from rfcore.training.labels import Labels, exact_derivatives, label_cores
 from rfcore.training.random import Dice
@@ -71,8 +72,8 @@ def frame_errors(
     frame: rfcore.Frame, exact: Derivatives, fluid: Tensor, top: float
 ) -> dict[str, float]:
     """The clean flow's windowed time partial with and without the frame, and the field's error."""
-    sums = WindowSums(exact, fluid, (1, 1), Windows(7))
-    parameters = torch.from_numpy(frame.parameters).movedim(-1, 0).double()
+    sums = WindowSums(exact, fluid, (1, 1), Tile.whole(fluid.shape, 7))
+    parameters = torch.from_numpy(frame.coefficients).movedim(-1, 0).double()
     observers = {
         "residual": parameters,
         "unsteady": 0 * parameters,

@@ -8,7 +8,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import escape
@@ -84,6 +84,17 @@ def _range(kind: str, low: float, high: float | None = None) -> str:
     return f'<{kind}RangeDomain name="range" min="{low}" {top}/>'
 
 
+def _list(label: str, entries: Sequence[str], text: str, advanced: bool = False) -> str:
+    strings = "".join(f'<String value="{entry}"/>' for entry in entries)
+    domain = f'<StringListDomain name="list">{strings}</StringListDomain>'
+    return _property("String", label, entries[0], text, domain, advanced)
+
+
+def _shown_for(name: str, value: str) -> str:
+    decorator = f'type="GenericDecorator" mode="visibility" property="{name}" value="{value}"'
+    return f"<Hints><PropertyWidgetDecorator {decorator}/></Hints>"
+
+
 def _filter(summary: str, *properties: str, shown_as: str = "Surface") -> Callable[[Any], Any]:
     def register(algorithm: Any) -> Any:
         details = escape(" ".join(algorithm.__doc__.split()))
@@ -124,6 +135,12 @@ class _FrameSetters:
     def SetRadius(self, radius: int) -> None:
         self.set_option("radius", radius)
 
+    def SetInvariance(self, invariance: str) -> None:
+        self.set_option("invariance", invariance)
+
+    def SetOrder(self, order: int) -> None:
+        self.set_option("order", order)
+
     def SetDevice(self, device: str) -> None:
         self.set_option("device", device)
 
@@ -147,6 +164,19 @@ _FRAME_PROPERTIES = (
         "Half the width, in cells, of the window in which the flow should be steady.",
         _range("Int", 1),
     ),
+    _list(
+        "Invariance",
+        defaults.INVARIANCES,
+        "The class of observers: objective ones move rigidly, translation ones do not turn, "
+        "similarity ones may grow, affine ones may shear, and displacement ones are polynomials.",
+    ),
+    _property(
+        "Int",
+        "Order",
+        defaults.ORDER,
+        "The degree of the displacement class's polynomials.",
+        _range("Int", 1, defaults.MAX_ORDER) + _shown_for("Invariance", "displacement"),
+    ),
     _property(
         "String",
         "Device",
@@ -160,6 +190,16 @@ _FRAME_PROPERTIES = (
 @_filter(
     "Show a flow, however noisy, from the moving frames in which it is steady.",
     *_FRAME_PROPERTIES,
+    _list(
+        "Model", ("cnn", "patch-cnn"), "rfcore's own network, or that of Kim and Guenther (2019)."
+    ),
+    _property(
+        "Int",
+        "Stride",
+        1,
+        "The cells between patches. 4 is 16 times as fast as the paper's 1.",
+        _range("Int", 1) + _shown_for("Model", "patch-cnn"),
+    ),
     _property(
         "String",
         "Weights",
@@ -175,6 +215,12 @@ class ReferenceFrameCNN(_FrameSetters, frame_filters.CnnFrameFilter):
     that removes noise and outliers. Show SteadyVelocity with Surface LIC or Stream Tracer to see
     the vortices, and apply Vortex Core Extraction to mark them.
     """
+
+    def SetModel(self, model: str) -> None:
+        self.set_option("method", model)
+
+    def SetStride(self, stride: int) -> None:
+        self.set_option("stride", stride)
 
     def SetWeights(self, path: str | None) -> None:
         self.set_option("weights", path or None)

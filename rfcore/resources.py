@@ -9,6 +9,8 @@ _PACKAGE = Path(__file__).resolve().parent
 _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 DEFAULT_WEIGHTS = _ROOT / "models" / "frame-cnn.safetensors"
+PATCH_WEIGHTS = _ROOT / "models" / "patch-cnn.safetensors"
+GAUSSIANS = _ROOT / "models" / "cylinder-gaussians.json"
 PLUGIN = _ROOT / "paraview_plugin" / "rfcore_plugin.py"
 PARAVIEW_STARTUP = _ROOT / "paraview_plugin" / "startup"
 SAMPLE_DATA = _ROOT / "sample_data"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import torch
@@ -36,7 +37,9 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, st
     except SafetensorError as error:
         raise WeightsError(f"{path} is damaged or not a safetensors file: {error}") from error
     if notes.get("kind") != kind:
-        raise WeightsError(f"{path} is not an rfcore file of the kind {kind!r}.")
+        raise WeightsError(
+            f"{path} is not an rfcore file of the kind {kind!r}, but {notes.get('kind')!r}."
+        )
     if notes.get("rfcore_format") != str(FORMAT_VERSION):
         raise WeightsError(
             f"{path} has weights format {notes.get('rfcore_format')}, but this rfcore reads "
@@ -54,7 +57,9 @@ def _checksum(tensors: Mapping[str, Tensor]) -> str:
 
 def save_weights(path: Path, kind: str, state: Mapping[str, Tensor], **notes: str) -> None:
     """Save a network's state in half precision, with a checksum."""
-    halves = {name: value.half() for name, value in state.items()}
+    halves = {
+        name: value.half() if value.is_floating_point() else value for name, value in state.items()
+    }
     write_tensors(path, kind, halves, crc32=_checksum(halves), **notes)
 
 
@@ -68,3 +73,26 @@ def load_weights(path: Path, kind: str, network: nn.Module) -> None:
         raise WeightsError(f"The weights in {path} do not fit the {kind} network.")
     network.load_state_dict(tensors, assign=True)
     network.float()
+
+
+@functools.lru_cache(maxsize=3)
+def _cached_network(
+    path: Path,
+    _modified: int | None,
+    kind: str,
+    make: Callable[[], nn.Module],
+    device: torch.device,
+) -> nn.Module:
+    # Random starting weights would use up numbers of the caller's seeded generator.
+    with torch.random.fork_rng([]):
+        network = make()
+    load_weights(path, kind, network)
+    return network.to(device).eval().requires_grad_(False)
+
+
+def load_network(
+    path: Path, kind: str, make: Callable[[], nn.Module], device: torch.device
+) -> nn.Module:
+    """A network that is ready to use. A file is read again only when it has changed."""
+    modified = path.stat().st_mtime_ns if path.exists() else None
+    return _cached_network(path.resolve(), modified, kind, make, device)

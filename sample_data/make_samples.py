@@ -9,12 +9,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import rfcore
+from rfcore.experiments.setup import degraded
 from rfcore.io.datasets import velocity_image
 from rfcore.io.vtk_files import write_collection, write_dataset
-from rfcore.training.damage import resample
 
 HERE = Path(__file__).parent
 
@@ -25,16 +24,6 @@ def cut(path: str, steps: slice, rows: slice, columns: slice) -> rfcore.Flow:
     x, y = flow.grid.coordinates
     velocity = np.stack(list(flow))[steps, rows, columns]
     return rfcore.Flow(velocity, flow.grid.spacing, (x[columns][0], y[rows][0]), flow.times[steps])
-
-
-def add_noise(flow: rfcore.Flow, share: float) -> rfcore.Flow:
-    """Uniform noise up to a share of the top speed, then half the resolution and back."""
-    clean = np.stack(list(flow))
-    size = share * np.nanmax(np.linalg.norm(clean, axis=-1))
-    noisy = np.nan_to_num(clean) + np.random.default_rng(0).uniform(-size, size, clean.shape)
-    noisy = resample(torch.from_numpy(noisy).movedim(-1, 1), 0.5).movedim(1, -1).numpy()
-    noisy[np.isnan(clean)] = np.nan
-    return rfcore.Flow(noisy, flow.grid.spacing, flow.grid.origin, flow.times)
 
 
 def save(name: str, flow: rfcore.Flow) -> None:
@@ -49,7 +38,7 @@ def save(name: str, flow: rfcore.Flow) -> None:
 
 
 if __name__ == "__main__":
-    street = cut(sys.argv[1], slice(0, 25, 2), slice(8, 72), slice(20, 340))
+    street = cut(sys.argv[1], slice(2, 23), slice(8, 72), slice(20, 340))
     save("street_clean", street)
-    save("street_noisy", add_noise(street, 0.05))
-    save("plume", cut(sys.argv[2], slice(2, 19, 2), slice(130, 290), slice(8, 136)))
+    save("street_noisy", degraded(street, 0.05))
+    save("plume", cut(sys.argv[2], slice(4, 17), slice(130, 290), slice(8, 136)))

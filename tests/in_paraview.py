@@ -63,6 +63,9 @@ def filters():
     keep("streamlines", seeded, time)
     frames.Radius = 4
     keep("radius", frames, time)
+    wide = simple.ReferenceFrameCNN(Input=flow, Invariance="displacement", Order=3)
+    keep("wide", simple.TimePartialResidual(Input=wide), time)
+    keep("patches", simple.ReferenceFrameCNN(Input=flow, Model="patch-cnn", Stride=4), time)
     for folder in FOLDER.glob("*/flow.pvd"):
         frames = simple.ReferenceFrameLinear(Input=reader(folder.parent.name))
         keep(folder.parent.name, frames, time)

@@ -94,7 +94,7 @@ def test_bad_input_gives_one_message_and_no_output(tmp_path, street, street_pvd,
 def test_demo(tmp_path, capsys):
     assert run("demo", "--out", tmp_path) == 0
     assert "circulation" in capsys.readouterr().out
-    assert (pd.read_csv(tmp_path / "tracks.csv").groupby("track").size() == 13).sum() >= 11
+    assert (pd.read_csv(tmp_path / "tracks.csv").groupby("track").size() == 21).sum() >= 11
     assert imread(tmp_path / "comparison.png")[..., :3].std() > 0.1
 
 

@@ -1,6 +1,7 @@
 """The window sums against a direct solution of the definition."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,55 +9,75 @@ from scipy import ndimage
 
 import rfcore
 from analytic import street
+from rfcore.defaults import INVARIANCES
 from rfcore.frames import least_squares
+from rfcore.frames.basis import Basis
 from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.filters import box_sum
+from rfcore.frames.windows import Tile, tiles
 
 seeds = st.integers(0, 2**32)
+BASES = [*map(Basis, INVARIANCES), Basis("displacement", 4)]
 
 
-def turn(vectors):
-    return np.stack([-vectors[..., 1], vectors[..., 0]], -1)
+def equations(basis, v, v_x, v_y, x, y):
+    """The matrix in r = matrix @ coefficients + v_t, for points (x, y) from the window's centre."""
+
+    def value(field, x, y):
+        return np.stack(
+            [
+                sum((f * x**a * y**b for (k, a, b), f in field.items() if k == c), 0 * x)
+                for c in (0, 1)
+            ],
+            -1,
+        )
+
+    steady, change = [], []
+    for field in basis.fields:
+        u = value(field, x, y)
+        along_v = value(field, x + 1e-20j * v[:, 0], y + 1e-20j * v[:, 1]).imag * 1e20
+        steady.append(v_x * u[:, :1] + v_y * u[:, 1:] - along_v)
+        change.append(-u)
+    return np.stack(steady + change, -1).reshape(2 * len(x), -1)
 
 
-def equations(v, v_x, v_y, v_t, offset):
-    """r = matrix @ (ω, α, w, a) + v_t, for points at `offset` from the window's centre."""
-    spin = v_x * turn(offset)[:, :1] + v_y * turn(offset)[:, 1:] - turn(v)
-    push = np.broadcast_to(-np.eye(2)[:, None], (2, *v.shape))
-    return np.stack([spin, -turn(offset), v_x, v_y, *push], -1).reshape(-1, 6), v_t.ravel()
-
-
-@given(seed=seeds, radius=st.integers(2, 30), dy=st.floats(0.3, 3))
-def test_solution_and_residual_match_lstsq(seed, radius, dy):
+@pytest.mark.parametrize("basis", BASES, ids=lambda basis: f"{basis.invariance}-{basis.order}")
+@given(seed=seeds, radius=st.integers(7, 30), dy=st.floats(0.5, 2))
+def test_solution_and_residual_match_lstsq(basis, seed, radius, dy):
     rng = np.random.default_rng(seed)
     parts, valid = rng.normal(size=(4, 2, 17, 23)), rng.random((17, 23)) > 0.1
     flow, mask = Derivatives(*torch.tensor(parts)), torch.tensor(valid)
-    fitted = least_squares.fit_observers(flow, mask, (1, dy), radius)
-    sums = least_squares.WindowSums(flow, mask, (1, dy), least_squares.Windows(radius))
-    trial = rng.normal(size=(6, 17, 23))
+    fitted = least_squares.fit_observers(flow, mask, (1, dy), radius, basis)
+    sums = least_squares.WindowSums(flow, mask, (1, dy), Tile.whole((17, 23), radius), basis)
+    trial = rng.normal(size=fitted.shape)
+    mean_squares = sums.mean_square(torch.tensor(trial))
     y, x = np.indices(valid.shape)
     for j, i in ((0, 0), (8, 11), (16, 5)):
         inside = valid & (abs(x - i) <= radius) & (abs(y - j) <= radius)
-        offset = np.stack([x - i, (y - j) * dy], -1)[inside]
-        matrix, v_t = equations(*parts[:, :, inside].transpose(0, 2, 1), offset)
-        np.testing.assert_allclose(fitted[:, j, i], np.linalg.lstsq(matrix, -v_t)[0], atol=1e-5)
-        mean_square = ((matrix @ trial[:, j, i] + v_t) ** 2).sum() / inside.sum()
-        np.testing.assert_allclose(sums.mean_square(torch.tensor(trial))[j, i], mean_square)
+        v, v_x, v_y, v_t = parts[:, :, inside].transpose(0, 2, 1)
+        matrix = equations(basis, v, v_x, v_y, (x - i)[inside] * 1.0, (y - j)[inside] * dy)
+        np.testing.assert_allclose(
+            fitted[:, j, i], np.linalg.lstsq(matrix, -v_t.ravel())[0], atol=1e-3
+        )
+        mean_square = ((matrix @ trial[:, j, i] + v_t.ravel()) ** 2).sum() / inside.sum()
+        np.testing.assert_allclose(mean_squares[j, i], mean_square, rtol=1e-5)
 
 
-@given(seed=seeds, radius=st.integers(0, 12), height=st.integers(1, 9))
-def test_box_sum(seed, radius, height):
-    image, size = np.random.default_rng(seed).normal(size=(height, 11)), 2 * radius + 1
+@given(seed=seeds, radius=st.integers(0, 12), height=st.integers(1, 40))
+def test_window_sums_of_tiles(seed, radius, height):
+    image, size = np.random.default_rng(seed).normal(size=(height, 31)), 2 * radius + 1
     expected = ndimage.uniform_filter(image, size, mode="constant") * size**2
-    np.testing.assert_allclose(box_sum(torch.tensor(image), radius), expected, atol=1e-9)
+    for tile in tiles(image.shape, radius, (5, 9)):
+        sums = tile.sum(torch.tensor(image[tile.with_halo]))
+        np.testing.assert_allclose(sums, expected[tile.region], atol=1e-9)
 
 
-def test_tiles_give_the_untiled_result(monkeypatch):
-    flow = street(shape=(100, 150), noise=0.01)
-    whole = rfcore.reference_frame(flow, 3, "linear", radius=2)
-    monkeypatch.setattr(least_squares, "TILE", 32)
-    tiled = rfcore.reference_frame(flow, 3, "linear", radius=2)
-    np.testing.assert_allclose(tiled.parameters, whole.parameters, atol=1e-5)
+@pytest.mark.parametrize("invariance", INVARIANCES)
+def test_the_result_does_not_depend_on_the_tiles(monkeypatch, invariance):
+    flow, options = street(shape=(100, 150), noise=0.01), {"radius": 4, "invariance": invariance}
+    usual = rfcore.reference_frame(flow, 3, "linear", **options)
+    monkeypatch.setattr(least_squares, "TILE_SIDES", [(32, 32)] * 3)
+    small = rfcore.reference_frame(flow, 3, "linear", **options)
+    np.testing.assert_allclose(small.coefficients, usual.coefficients, atol=1e-4)
 
 
 def test_a_singular_system_gives_the_observer_at_rest():

@@ -93,6 +93,14 @@ def test_layouts(outputs, street, layout):
     assert outputs[f"{layout}/gradient/Gradient"].shape == (48 * 96, 9)
 
 
+def test_classes_and_models(outputs, street):
+    wide = rfcore.reference_frame(street, 3, invariance="displacement", order=3)
+    assert_close(outputs["wide/FrameCoefficients"], wide.coefficients)
+    assert_close(outputs["wide/Residual"], rfcore.time_partial_residual(street, wide))
+    patches = rfcore.reference_frame(street, 3, "patch-cnn", stride=4)
+    assert_close(outputs["patches/FrameParameters"], patches.parameters)
+
+
 def test_stream_tracer_circles_the_moving_vortex(outputs):
     assert outputs["streamlines/count"] > 100
     assert np.abs(outputs["streamlines/points"][:, :2] - (17.1, 30.4)).max() < 6

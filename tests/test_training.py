@@ -20,6 +20,7 @@ from rfcore.training.batches import collate, mirror
 from rfcore.training.clip import Clip
 from rfcore.training.examples import Case, make_example
 from rfcore.training.labels import exact_derivatives, label_cores
+from rfcore.training.learner import Learner
 from rfcore.training.random import Dice
 from rfcore.training.recipe import Recipe
 from rfcore.training.scenes import KINDS
@@ -86,13 +87,13 @@ def test_an_interrupted_run_resumes_to_the_same_usable_weights(
     def train(name, *more):
         return main(["train", "--out", str(tmp_path / name), "--workers", "0", *TINY, *more])
 
-    def interrupt(learner, path, save=trainer._Learner.save):
-        save(learner, path)
+    def interrupt(learner, *figures, record=Learner.record):
+        record(learner, *figures)
         raise KeyboardInterrupt
 
     assert train("whole") == 0
     with monkeypatch.context() as patch:
-        patch.setattr(trainer._Learner, "save", interrupt)
+        patch.setattr(Learner, "record", interrupt)
         assert train("broken") == 130
     assert train("broken", "--seed", "1") == 1
     assert "other settings" in capsys.readouterr().err

@@ -9,12 +9,11 @@ from tqdm import tqdm
 
 import rfcore
 from rfcore import defaults
+from rfcore.cli.inputs import open_flow
 from rfcore.errors import InputError
 from rfcore.io import datasets
-from rfcore.io.arrays import array_names
-from rfcore.io.paths import find_files
 from rfcore.io.staging import staged_folder
-from rfcore.io.vtk_files import read_collection, write_collection, write_dataset
+from rfcore.io.vtk_files import write_collection, write_dataset
 from rfcore.resources import SAMPLE_DATA
 
 SERIES = {"frames": ".vti", "cores": ".vtp"}
@@ -85,17 +84,10 @@ def extract(
     **options: Any,
 ) -> None:
     """Write the frames, cores and tracks of a series, with a picture."""
-    replaced = {(out / name).resolve() for name in RESULTS}
-    files = find_files(inputs)
-    if files[0].suffix.lower() == ".pvd":
-        files += read_collection(files[0])[0]
-    for path in map(Path.resolve, files):
-        if replaced & {path, *path.parents}:
-            raise InputError(f"The results would replace the input {path}. Choose another folder.")
     if options["max_gap"] < 0:
         raise InputError(f"--max-gap must be at least 0, not {options['max_gap']}.")
     with staged_folder(out, RESULTS, overwrite) as folder:
-        flow = rfcore.read(inputs, array=array_names(array), dt=dt, time_axis=time_axis)
+        flow = open_flow(inputs, dt, array, time_axis, [out / name for name in RESULTS])
         tracks = _write_results(folder, flow, **options)
     _report(tracks, out)
 
@@ -108,9 +100,10 @@ def demo(out: Path, overwrite: bool, device: str) -> None:
     with staged_folder(out, (*RESULTS, "comparison.png"), overwrite) as folder:
         tracks = _write_results(folder, flow, device=device)
         step = len(flow) // 2
-        linear, cnn = (
-            rfcore.reference_frame(flow, step, m, device=device) for m in ("linear", "cnn")
-        )
-        save_comparison(folder / "comparison.png", flow[step], linear, cnn)
+        frames = {
+            f"Steady frame by {title}": rfcore.reference_frame(flow, step, method, device=device)
+            for method, title in (("linear", "the linear method"), ("cnn", "rfcore's default"))
+        }
+        save_comparison(folder / "comparison.png", flow[step], frames)
     _report(tracks, out)
     print(f"Both methods: {out / 'comparison.png'}")

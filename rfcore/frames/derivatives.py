@@ -17,6 +17,11 @@ class Derivatives(NamedTuple):
     v_y: Tensor
     v_t: Tensor
 
+    @property
+    def valid(self) -> Tensor:
+        """The points of one field that have every derivative."""
+        return ~(self.v_x[0] + self.v_y[0] + self.v_t[0]).isnan()
+
     def along(self, motion: Tensor) -> Tensor:
         """The time derivative felt by a point that has the velocity ``motion``."""
         return self.v_t + directional(self.v_x, self.v_y, motion)

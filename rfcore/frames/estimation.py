@@ -6,7 +6,7 @@ import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 import torch
@@ -16,16 +16,53 @@ from rfcore import defaults
 from rfcore.devices import choose_device, full_precision
 from rfcore.errors import InputError
 from rfcore.flow import Flow
+from rfcore.frames.basis import Basis
 from rfcore.frames.cnn.method import CnnMethod
 from rfcore.frames.derivatives import curl
 from rfcore.frames.frame import Frame
 from rfcore.frames.linear import LinearMethod
 from rfcore.frames.method import Method
+from rfcore.frames.patch.method import PatchMethod
 from rfcore.frames.units import Window, to_array, to_tensor
-from rfcore.resources import DEFAULT_WEIGHTS
+from rfcore.grid import Grid
+from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS
 from rfcore.times import step_index
 
-Weights = str | os.PathLike[str] | None
+
+class Options(TypedDict, total=False):
+    """The options of `reference_frame`."""
+
+    radius: int
+    invariance: str
+    order: int
+    stride: int
+    device: str
+    weights: str | os.PathLike[str] | None
+
+
+def _method(
+    name: str,
+    grid: Grid,
+    device: torch.device,
+    basis: Basis,
+    radius: int,
+    stride: int,
+    weights: str | os.PathLike[str] | None,
+) -> Method:
+    for option, value in (("radius", radius), ("stride", stride)):
+        if not isinstance(value, int | np.integer) or value < 1:
+            raise InputError(f"{option} must be a whole number of cells from 1, not {value!r}.")
+    if name == "patch-cnn":
+        if basis.invariance != "objective":
+            raise InputError("patch-cnn gives objective frames only. Use cnn or linear for others.")
+        return PatchMethod(grid, int(stride), Path(weights or PATCH_WEIGHTS), device)
+    if (2 * radius + 1) ** 2 < len(basis.fields):
+        raise InputError(f"A radius of {radius} has too few points for {basis.invariance} frames.")
+    if name == "cnn":
+        return CnnMethod(grid, int(radius), basis, Path(weights or DEFAULT_WEIGHTS), device)
+    if weights is not None:
+        raise InputError("The linear method takes no weights.")
+    return LinearMethod(grid, int(radius), basis)
 
 
 class FrameEstimator:
@@ -37,27 +74,24 @@ class FrameEstimator:
         method: str = defaults.METHOD,
         *,
         radius: int = defaults.RADIUS,
+        invariance: str = defaults.INVARIANCES[0],
+        order: int = defaults.ORDER,
+        stride: int = 1,
         device: str = "auto",
-        weights: Weights = None,
+        weights: str | os.PathLike[str] | None = None,
     ) -> None:
         if not isinstance(flow, Flow):
+            kind = type(flow).__name__
             raise InputError(
-                f"Expected an rfcore.Flow, not {type(flow).__name__}: see rfcore.read."
+                f"Expected a Flow, not {kind}. See rfcore.read, or rfcore.pv for PyVista."
             )
         if method not in defaults.REACH:
             raise InputError(f"Unknown method {method!r}. Use one of {list(defaults.REACH)}.")
-        if not isinstance(radius, int | np.integer) or radius < 1:
-            raise InputError(f"radius must be a whole number of cells from 1, not {radius!r}.")
-        if weights is not None and method != "cnn":
-            raise InputError(f"The {method} method takes no weights.")
         self.flow = flow
         self.reach = defaults.REACH[method]
+        self.basis = Basis(invariance, order)
         place = choose_device(device)
-        solver: Method = (
-            CnnMethod(flow.grid, int(radius), Path(weights or DEFAULT_WEIGHTS), place)
-            if method == "cnn"
-            else LinearMethod(flow.grid, int(radius))
-        )
+        solver = _method(method, flow.grid, place, self.basis, radius, stride, weights)
 
         @functools.lru_cache(maxsize=2 * self.reach + 2)
         def prepared(step: int) -> tuple[Any, Tensor]:
@@ -78,29 +112,29 @@ class FrameEstimator:
         self._last = step
         with full_precision():
             steps = {index: self._prepared(index) for index in order}
-            velocity, parameters, confidence = self._solver.solve(
-                [steps[index][0] for index in window.steps], window
-            )
+            solution = self._solver.solve([steps[index][0] for index in window.steps], window)
+
         grid, keep = self.flow.grid, torch.where(steps[step][1], torch.nan, 1.0)
+        velocity, observers = solution.velocity * keep, solution.coefficients
+        units = observers.new_tensor(self.basis.units(window.length, window.duration))
+        coefficients = to_array((observers * units.view(-1, 1, 1)).mul_(keep))
         return Frame(
-            to_array((parameters * window.parameter_units(parameters)).mul_(keep)),
-            to_array((velocity - parameters[2:4]).mul_(keep * window.speed)),
-            (curl(velocity * keep, grid.relative_spacing) / window.duration).cpu().numpy(),
-            grid,
-            step,
-            float(self.flow.times[step]),
-            None if confidence is None else (confidence * keep).cpu().numpy(),
+            parameters=self.basis.rigid_part(coefficients),
+            velocity=to_array((velocity - observers[:2]).mul_(window.speed)),
+            vorticity=(curl(velocity, grid.relative_spacing) / window.duration).cpu().numpy(),
+            coefficients=coefficients,
+            basis=self.basis,
+            grid=grid,
+            step=step,
+            time=float(self.flow.times[step]),
+            confidence=None
+            if solution.confidence is None
+            else (solution.confidence * keep).cpu().numpy(),
         )
 
 
 def reference_frame(
-    flow: Flow,
-    step: int,
-    method: str = defaults.METHOD,
-    *,
-    radius: int = defaults.RADIUS,
-    device: str = "auto",
-    weights: Weights = None,
+    flow: Flow, step: int, method: str = defaults.METHOD, **options: Unpack[Options]
 ) -> Frame:
     """Estimate, at each point of one step, the moving frame in which the flow is steady.
 
@@ -112,25 +146,28 @@ def reference_frame(
         The step's index; negative ones count from the end.
     method
         "cnn" is robust to noise, outliers and fast motion. "linear" is the optimisation of
-        Günther, Gross & Theisel (2017), for clean data.
-    radius
+        Günther, Gross & Theisel (2017), for clean data. "patch-cnn" is the network of
+        Kim & Günther (2019).
+    radius : default 7
         Half the width of the window in which the flow should be steady, in cells.
-    device
+    invariance : default "objective"
+        The class of observers. "objective" ones move rigidly, "translation" ones do not turn,
+        "similarity" ones may also grow, "affine" ones may also shear, and "displacement" ones
+        are polynomials.
+    order : default 2
+        The degree of those polynomials.
+    stride : default 1
+        The cells between the patches of "patch-cnn", which has no use for ``radius``.
+    device : default "auto"
         "auto" takes CUDA where there is one. Or "cpu", "cuda", "cuda:N".
     weights
         A file from ``rfcore train``, in place of the bundled one.
     """
-    return FrameEstimator(flow, method, radius=radius, device=device, weights=weights).frame(step)
+    return FrameEstimator(flow, method, **options).frame(step)
 
 
 def reference_frames(
-    flow: Flow,
-    method: str = defaults.METHOD,
-    *,
-    radius: int = defaults.RADIUS,
-    device: str = "auto",
-    weights: Weights = None,
+    flow: Flow, method: str = defaults.METHOD, **options: Unpack[Options]
 ) -> Iterator[Frame]:
     """Yield `reference_frame` for every step, reading and preparing each step once."""
-    estimator = FrameEstimator(flow, method, radius=radius, device=device, weights=weights)
-    return map(estimator.frame, range(len(flow)))
+    return map(FrameEstimator(flow, method, **options).frame, range(len(flow)))

@@ -9,20 +9,6 @@ from torch import Tensor
 from torch.nn import functional
 
 
-def box_sum(images: Tensor, radius: int) -> Tensor:
-    """Sum over square windows, cut off at the border, at a cost that the radius does not change."""
-    for axis in (-1, -2):
-        size = images.shape[axis]
-        reach = min(radius, size - 1)
-        running = images.cumsum(axis)
-        images = torch.empty_like(running)
-        images.narrow(axis, 0, size - reach).copy_(running.narrow(axis, reach, size - reach))
-        images.narrow(axis, size - reach, reach).copy_(running.narrow(axis, size - 1, 1))
-        rest = size - reach - 1
-        images.narrow(axis, reach + 1, rest).sub_(running.narrow(axis, 0, rest))
-    return images
-
-
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur of ``[channel, y, x]``, with the border repeated."""
     reach = math.ceil(2.5 * sigma)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rfcore.frames.basis import Basis
 from rfcore.grid import Grid
 
 
@@ -20,21 +21,30 @@ class Frame:
     parameters
         ``[y, x, 6]``: (ω, α, w_x, w_y, a_x, a_y), the observer's angular velocity, its rate of
         change, the observer's velocity and that velocity's time partial.
+    coefficients, basis
+        ``[y, x, n]``: the full observer, whose rigid part is ``parameters``, and its `Basis`.
     velocity
         ``[y, x, 2]``: the flow v - w as each observer sees it. The "cnn" method denoises v.
     vorticity
         ``[y, x]``: the curl of v.
     confidence
-        ``[y, x]``: the network's belief in the core at each place, or None for "linear".
+        ``[y, x]``: the network's belief in the core at each place, or None for other methods.
     """
 
     parameters: np.ndarray = field(repr=False)
     velocity: np.ndarray = field(repr=False)
     vorticity: np.ndarray = field(repr=False)
+    coefficients: np.ndarray = field(repr=False)
+    basis: Basis
     grid: Grid
     step: int
     time: float
     confidence: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def invariance(self) -> str:
+        """The class of the observers."""
+        return self.basis.invariance
 
     @property
     def flow_velocity(self) -> np.ndarray:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from rfcore.frames.basis import Basis
 from rfcore.frames.derivatives import Derivatives, differentiate
 from rfcore.frames.least_squares import fit_observers
 from rfcore.frames.method import Solution
@@ -20,6 +21,7 @@ class LinearMethod:
 
     grid: Grid
     radius: int
+    basis: Basis
 
     def prepare(self, velocity: Tensor) -> Tensor:
         """Steps are used as they are."""
@@ -29,6 +31,5 @@ class LinearMethod:
         """Fit the observers to all points that have every derivative."""
         spacing = self.grid.relative_spacing
         flow = differentiate([v / window.speed for v in prepared], window.offsets, spacing)
-        valid = ~(flow.v_x[0] + flow.v_y[0] + flow.v_t[0]).isnan()
         finite = Derivatives(*(part.nan_to_num() for part in flow))
-        return Solution(flow.v, fit_observers(finite, valid, spacing, self.radius))
+        return Solution(flow.v, fit_observers(finite, flow.valid, spacing, self.radius, self.basis))

@@ -14,7 +14,7 @@ class Solution(NamedTuple):
     """A step's result in the units of its window. Masked points may hold anything."""
 
     velocity: Tensor  # [2, y, x], as recorded or denoised
-    parameters: Tensor  # [6, y, x]
+    coefficients: Tensor  # [coefficient, y, x]
     confidence: Tensor | None = None
 
 

@@ -7,8 +7,7 @@ import torch
 
 from rfcore.errors import InputError
 from rfcore.flow import Flow
-from rfcore.frames.derivatives import differentiate
-from rfcore.frames.filters import quarter_turn
+from rfcore.frames.derivatives import differentiate, directional
 from rfcore.frames.frame import Frame
 from rfcore.frames.units import Window, to_tensor
 
@@ -31,16 +30,15 @@ def time_partial_residual(flow: Flow, frame: Frame) -> np.ndarray:
     Returns
     -------
     numpy.ndarray
-        ``[y, x]``: |v_t + J w - ω R v - a|, in velocity per time. It is NaN where the flow is
+        ``[y, x]``: |v_t + J w - (∇u) v - a|, in velocity per time. It is NaN where the flow is
         masked, and at points with no unmasked neighbour along x, y or time.
     """
     window = Window.around(flow, _matching_step(flow, frame), 1)
     cpu = torch.device("cpu")
     fields = [to_tensor(flow[step], cpu) / window.speed for step in window.steps]
     derivatives = differentiate(fields, window.offsets, flow.grid.relative_spacing)
-    parameters = to_tensor(np.array(frame.parameters, dtype=np.float32), cpu)
-    omega, _, drift, acceleration = (parameters / window.parameter_units(parameters)).split(
-        [1, 1, 2, 2]
-    )
-    x, y = derivatives.along(drift) - omega * quarter_turn(derivatives.v) - acceleration
+    observers = window.observers(frame)
+    drift, acceleration = observers.unflatten(0, (2, -1))[:, :2]
+    u_x, u_y = torch.tensordot(torch.from_numpy(frame.basis.to_gradient), observers, 1).split(2)
+    x, y = derivatives.along(drift) - directional(u_x, u_y, derivatives.v) - acceleration
     return (torch.hypot(x, y) * (window.speed / window.duration)).numpy()

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from rfcore.flow import Flow
+from rfcore.frames.frame import Frame
 from rfcore.times import steps_around
 
 
@@ -34,12 +35,10 @@ class Window:
         """One cell per step, in the input's units."""
         return self.length / self.duration
 
-    def parameter_units(self, like: Tensor) -> Tensor:
-        """The units of (ω, α, w, a), as ``[6, 1, 1]``."""
-        rate, speed = 1 / self.duration, self.speed
-        return like.new_tensor([rate, rate**2, speed, speed, speed * rate, speed * rate])[
-            :, None, None
-        ]
+    def observers(self, frame: Frame) -> Tensor:
+        """A frame's coefficients in these units, as ``[coefficient, y, x]``."""
+        scaled = frame.coefficients / frame.basis.units(self.length, self.duration)
+        return to_tensor(scaled.astype(np.float32), torch.device("cpu"))
 
 
 def to_tensor(field: np.ndarray, device: torch.device) -> Tensor:

@@ -13,12 +13,15 @@ from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 from vtkmodules.vtkCommonCore import vtkPoints
 from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
 
+from rfcore import defaults
 from rfcore.errors import InputError
+from rfcore.frames.basis import RIGID, Basis
 from rfcore.frames.frame import Frame
 from rfcore.grid import Grid
 from rfcore.io.images import plane_grid
 from rfcore.vortices.results import Cores, Tracks, Vortices
 
+FRAME_ARRAYS = ("CoreConfidence", "FrameCoefficients")  # those that only some frames have
 PARAMETER_NAMES = ("omega", "alpha", "w_x", "w_y", "a_x", "a_y")
 _SCALARS = ("sense", "circulation", "radius", "swirl", "confidence")
 
@@ -97,6 +100,10 @@ def frame_to_image(frame: Frame) -> vtkImageData:
     data.SetScalars(add_array(data, "FlowVorticity", frame.vorticity.ravel()))
     if frame.confidence is not None:
         add_array(data, "CoreConfidence", frame.confidence.ravel())
+    if frame.invariance != RIGID.invariance:
+        add_array(data, "FrameCoefficients", frame.coefficients.reshape(frame.vorticity.size, -1))
+        basis = [defaults.INVARIANCES.index(frame.invariance), frame.basis.order]
+        add_array(image.GetFieldData(), "FrameBasis", np.array(basis))
     _stamp(image, frame)
     return image
 
@@ -107,10 +114,19 @@ def image_to_frame(image: Any) -> Frame:
     steady = get_array(data, "SteadyVelocity")
     grid = plane_grid(image)
     marked = data.HasArray("CoreConfidence")
+    parameters = get_array(data, "FrameParameters").reshape(*grid.shape, 6)
+    if image.GetFieldData().HasArray("FrameBasis"):
+        invariance, order = get_array(image.GetFieldData(), "FrameBasis").tolist()
+        basis = Basis(defaults.INVARIANCES[invariance], order)
+        coefficients = get_array(data, "FrameCoefficients").reshape(*grid.shape, -1)
+    else:
+        basis, coefficients = RIGID, parameters.take(RIGID.to_rigid.argmax(0), -1)
     return Frame(
-        get_array(data, "FrameParameters").reshape(*grid.shape, 6),
+        parameters,
         steady.take(grid.axes, 1).reshape(*grid.shape, 2),
         get_array(data, "FlowVorticity").reshape(grid.shape),
+        coefficients,
+        basis,
         grid,
         confidence=get_array(data, "CoreConfidence").reshape(grid.shape) if marked else None,
         **stamp_of(image),

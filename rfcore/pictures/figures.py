@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from rfcore.vortices.cores import vortex_cores
 from rfcore.vortices.results import Cores, Tracks
 
 
-def _panels(grid: Grid, titles: list[str]) -> tuple[Figure, list[Axes]]:
+def panels(grid: Grid, titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     """Panels in a column for a wide grid, and in a row for a tall one."""
     x, y = grid.coordinates
     ratio, count = float(np.clip(np.ptp(y) / np.ptp(x), 0.05, 8)), len(titles)
@@ -30,16 +31,20 @@ def _panels(grid: Grid, titles: list[str]) -> tuple[Figure, list[Axes]]:
         width = min(4.5, 8 / ratio)
         layout, size = (1, count), (count * max(width, 3.2) + 0.7, width * ratio + 1.2)
     figure = Figure(figsize=size, layout="constrained")
-    panels = list(figure.subplots(*layout, sharex=True, sharey=True))
-    for axes, title in zip(panels, titles, strict=True):
+    places = list(figure.subplots(*layout, sharex=True, sharey=True, squeeze=False).flat)
+    for axes, title in zip(places, titles, strict=True):
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
         axes.set_title(title, loc="left", fontsize=10)
+    return figure, places
+
+
+def _save_with_legend(figure: Figure, path: Path) -> None:
     markers = [
         Line2D([], [], marker="o", linestyle="", color=SENSE_COLORS[sense], label=label)
         for sense, label in ((1, "counter-clockwise"), (-1, "clockwise"))
     ]
     figure.legend(handles=markers, loc="outside lower center", ncols=2, frameon=False)
-    return figure, panels
+    figure.savefig(path, dpi=130)
 
 
 def _draw(axes: Axes, grid: Grid, picture: np.ndarray) -> None:
@@ -67,7 +72,7 @@ def save_overview(
         f"In the steady frame: {len(cores)} cores",
         f"All steps: {count} tracks, ending in dots",
     ]
-    figure, (first, second, third) = _panels(grid, titles)
+    figure, (first, second, third) = panels(grid, titles)
     limit = color_limit(frame.vorticity)
     _draw(first, grid, _recorded_texture(recorded, grid, limit))
     steady = flow_texture(frame.velocity, grid, frame.vorticity, limit)
@@ -78,21 +83,17 @@ def save_overview(
     colors = [SENSE_COLORS[way] for way in tracks.sense[ends - 1]]
     third.add_collection(LineCollection(np.split(tracks.position, ends)[:-1], colors=colors))
     _mark(third, tracks.position[ends - 1], tracks.sense[ends - 1], 22)
-    figure.savefig(path, dpi=130)
+    _save_with_legend(figure, path)
 
 
-def save_comparison(path: Path, recorded: np.ndarray, linear: Frame, cnn: Frame) -> None:
-    """One step as recorded, and by each method."""
-    grid, limit = cnn.grid, color_limit(cnn.vorticity)
-    titles = [
-        "As recorded",
-        "Steady frame by the linear method",
-        "Steady frame by rfcore's default",
-    ]
-    figure, panels = _panels(grid, titles)
-    _draw(panels[0], grid, _recorded_texture(recorded, grid, limit))
-    for axes, frame in zip(panels[1:], (linear, cnn), strict=True):
+def save_comparison(path: Path, recorded: np.ndarray, frames: Mapping[str, Frame]) -> None:
+    """One step as recorded, and in several frames by their titles. The last sets the colours."""
+    *_, last = frames.values()
+    grid, limit = last.grid, color_limit(last.vorticity)
+    figure, places = panels(grid, ["As recorded", *frames])
+    _draw(places[0], grid, _recorded_texture(recorded, grid, limit))
+    for axes, frame in zip(places[1:], frames.values(), strict=True):
         _draw(axes, grid, flow_texture(frame.velocity, grid, frame.vorticity, limit))
         cores = vortex_cores(frame)
         _mark(axes, cores.position, cores.sense)
-    figure.savefig(path, dpi=130)
+    _save_with_legend(figure, path)

@@ -20,6 +20,15 @@ from rfcore.pipeline.temporal import TemporalFilter
 from rfcore.pipeline.upstream import nearest, peek
 from rfcore.times import resolve_times, stated_times, steps_around
 
+_LIBRARY_OPTIONS = {
+    "radius": defaults.RADIUS,
+    "invariance": defaults.INVARIANCES[0],
+    "order": defaults.ORDER,
+    "stride": 1,
+    "device": "auto",
+    "weights": None,
+}
+
 
 class _Step(NamedTuple):
     image: Any
@@ -48,8 +57,9 @@ class FrameFilter(TemporalFilter):
     method = defaults.METHOD
 
     def __init__(self) -> None:
-        arrays = dict.fromkeys(("vectors", "u", "v"))
-        super().__init__(**arrays, dt=0.0, radius=defaults.RADIUS, device="auto", weights=None)
+        super().__init__(
+            vectors=None, u=None, v=None, dt=0.0, method=self.method, **_LIBRARY_OPTIONS
+        )
         self._identity = uuid.uuid4().hex
 
     def digest_options(self) -> tuple[Any, Any, Any]:
@@ -88,7 +98,7 @@ class FrameFilter(TemporalFilter):
 
     def wanted(self, step: int) -> list[Sequence[int]]:
         """The steps within the method's reach."""
-        return [steps_around(step, defaults.REACH[self.method], len(self._times()))]
+        return [steps_around(step, defaults.REACH[self.options["method"]], len(self._times()))]
 
     def compute(self, step: int) -> Any:
         """The frame, beside the arrays of the input."""
@@ -99,7 +109,7 @@ class FrameFilter(TemporalFilter):
             np.isnan(s.velocity(grid)).all() for s in steps.values()
         ):
             raise InputError("The velocity is NaN at every point of this step and those around it.")
-        options = {name: self.options[name] for name in ("radius", "device", "weights")}
+        options = {name: self.options[name] for name in ("method", *_LIBRARY_OPTIONS)}
         frame = self.call(
             "frame",
             lambda index: steps[index].velocity(grid),
@@ -107,7 +117,7 @@ class FrameFilter(TemporalFilter):
             grid=grid,
             times=self._times(),
             step=step,
-            options={"method": self.method, **options},
+            options=options,
         )
         image = datasets.frame_to_image(frame)
         data = image.GetPointData()
@@ -116,13 +126,15 @@ class FrameFilter(TemporalFilter):
         # The flags of cells would mean something else on points.
         skipped = vtkDataSetAttributes.GhostArrayName() if steps[step].arrays.on_cells else None
         for array in map(source.GetAbstractArray, range(source.GetNumberOfArrays())):
-            if array.GetName() not in (None, skipped) and not data.HasArray(array.GetName()):
+            if array.GetName() not in (None, skipped, *datasets.FRAME_ARRAYS) and not data.HasArray(
+                array.GetName()
+            ):
                 data.AddArray(array)
         return image
 
 
 class CnnFrameFilter(FrameFilter):
-    """Frames by the default, robust method."""
+    """Frames by a network: the default, or patch-cnn."""
 
     title = "Reference Frame CNN"
     method = "cnn"

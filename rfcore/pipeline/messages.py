@@ -8,11 +8,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from rfcore.frames.basis import Basis
 from rfcore.frames.frame import Frame
 from rfcore.grid import Grid
 from rfcore.vortices.results import Cores, Tracks
 
-_RECORDS = {kind.__name__: kind for kind in (Grid, Frame, Cores, Tracks)}
+_RECORDS = {kind.__name__: kind for kind in (Grid, Basis, Frame, Cores, Tracks)}
 
 
 def send(stream: IO[bytes], message: dict[str, Any]) -> None:

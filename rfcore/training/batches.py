@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from rfcore.frames.cnn.evidence import VECTOR_CHANNELS, Evidence
 from rfcore.frames.derivatives import Derivatives
+from rfcore.mixture.gaussians import Gaussians
 from rfcore.training.examples import Example, Targets, make_example, random_case
 from rfcore.training.random import Dice
 from rfcore.training.simulations import Simulation
@@ -18,21 +19,28 @@ from rfcore.training.simulations import Simulation
 class _Examples(Dataset[Tensor]):
     """Each example as one flat tensor: shared memory holds a file open for every tensor."""
 
-    def __init__(self, simulations: Sequence[Simulation], seed: Sequence[int]) -> None:
-        self.simulations, self.seed = simulations, seed
+    def __init__(
+        self, simulations: Sequence[Simulation], gaussians: Gaussians | None, seed: Sequence[int]
+    ) -> None:
+        self.simulations, self.gaussians, self.seed = simulations, gaussians, seed
 
     def example(self, index: int) -> Example:
-        return make_example(random_case(Dice(*self.seed, index), self.simulations))
+        return make_example(random_case(Dice(*self.seed, index), self.simulations, self.gaussians))
 
     def __getitem__(self, index: int) -> Tensor:
         return torch.cat([part.flatten() for group in self.example(index) for part in group])
 
 
 def generate(
-    simulations: Sequence[Simulation], seed: Sequence[int], indices: range, workers: int, ahead: int
+    simulations: Sequence[Simulation],
+    gaussians: Gaussians | None,
+    seed: Sequence[int],
+    indices: range,
+    workers: int,
+    ahead: int,
 ) -> Iterator[Example]:
     """The examples with the given numbers, which do not depend on the number of workers."""
-    examples = _Examples(simulations, seed)
+    examples = _Examples(simulations, gaussians, seed)
     shapes = [[part.shape for part in group] for group in examples.example(0)]
     loader = DataLoader(
         examples,

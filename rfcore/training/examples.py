@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from rfcore.frames.cnn.cleaning import clean_step
 from rfcore.frames.cnn.evidence import MAX_ASPECT, REACH, Evidence, gather_evidence
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.filters import cell_positions, shrink
+from rfcore.mixture.gaussians import Gaussians
 from rfcore.training.damage import damage
 from rfcore.training.labels import Labels, exact_derivatives, label_cores
 from rfcore.training.random import Dice
@@ -23,6 +25,8 @@ SIZE = 96
 # Labels are made on a larger piece, so that they are right at the border too.
 MARGIN = 8
 ANALYTIC_SHARE = 0.25
+# Where the user gives Gaussians, this share of the examples is drawn from them.
+FITTED_SHARE = 0.3
 
 
 class Case(NamedTuple):
@@ -66,13 +70,15 @@ def _random_offsets(dice: Dice) -> list[float]:
     return (times - times[before]).tolist()
 
 
-def random_case(dice: Dice, simulations: Sequence[Simulation]) -> Case:
+def random_case(dice: Dice, simulations: Sequence[Simulation], gaussians: Gaussians | None) -> Case:
     """Draw a flow, times and damage."""
     offsets = _random_offsets(dice)
     centre = offsets.index(0)
     aspect = MAX_ASPECT ** (dice.sign() * dice.between(0, 1) ** 1.5 * dice.chance(0.18))
     analytic = dice.chance(ANALYTIC_SHARE)
     source = vatistas_clip if analytic else simulations[dice.integer(len(simulations))].clip
+    if gaussians and dice.chance(FITTED_SHARE):
+        source = functools.partial(vatistas_clip, gaussians=gaussians)
     clip = source(dice, offsets, SIZE + 2 * MARGIN, aspect)
     exact = exact_derivatives(clip.velocity[centre], clip.rate)
     labels = label_cores(clip, exact, ~clip.solid[centre])

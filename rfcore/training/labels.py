@@ -77,7 +77,7 @@ def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
 
     views = []
     for radius in WINDOWS:
-        drift = fit_observers(flow, fluid, spacing, radius)[2:4]
+        drift = fit_observers(flow, fluid, spacing, radius)[:2]
         zeros = turning_zeros((v - drift).permute(1, 2, 0).numpy())
         views.append(zeros[bilinear(roundness[..., None], zeros)[:, 0] > 0.3])
     peaks = (np.abs(curl) == ndimage.maximum_filter(np.abs(curl), 7)) & (roundness > 0.7)

@@ -11,15 +11,17 @@ from torch.nn import functional
 from rfcore.frames.cnn.network import Estimate
 from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import dot
-from rfcore.frames.least_squares import Windows, WindowSums
+from rfcore.frames.least_squares import WindowSums
 from rfcore.training.examples import Example
 
 WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.0, "residual": 2.0, "core": 8.0, "place": 0.15}
 
 
 @dataclass(frozen=True)
-class _SomeWindows(Windows):
+class _SomeWindows:
     """Windows that just tile the image, which is all that a loss needs."""
+
+    radius: int
 
     def sum(self, images: Tensor) -> Tensor:
         size = 2 * self.radius + 1

@@ -10,6 +10,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from rfcore.frames.patch.domain import CELL, SPEED
+from rfcore.mixture.gaussians import Gaussians
+from rfcore.mixture.model import mixture_velocity
 from rfcore.training.clip import Clip
 from rfcore.training.random import Dice
 
@@ -54,6 +57,16 @@ def _gyres(dice: Dice, z: Tensor, t: Tensor, radius: float, speed: float, lively
     return torch.complex(x.sin() * y.cos(), -slope * x.cos() * y.sin()) * (speed * axis)
 
 
+def _fitted(dice: Dice, z: Tensor, size: int, gaussians: Gaussians) -> Tensor:
+    """Two patches' worth of primitives, at the size and speed of the flow they were fitted to."""
+    primitives = torch.from_numpy(gaussians.sample(dice.numpy, 2))
+    primitives[..., 4:6] += (dice.uniform(2, 1, 2) - 0.5) * (0.7 * size * CELL)
+    return (
+        torch.complex(*mixture_velocity(primitives.flatten(0, 1), z.real * CELL, z.imag * CELL))
+        / SPEED
+    )
+
+
 def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
     """Shear, strain or a straight shear layer: flows that hold no vortex."""
     axis = dice.direction()
@@ -67,8 +80,14 @@ def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
     return torch.tanh(across) * (dice.sign() * speed * axis)
 
 
-def vatistas_clip(dice: Dice, offsets: Sequence[float], size: int, aspect: float) -> Clip:
-    """A square piece with up to six vortices, a lattice of gyres, or neither."""
+def vatistas_clip(
+    dice: Dice,
+    offsets: Sequence[float],
+    size: int,
+    aspect: float,
+    gaussians: Gaussians | None = None,
+) -> Clip:
+    """A square piece with up to six vortices, a lattice of gyres, a fitted mixture, or none."""
     radius = dice.scale(1.8, 10) if dice.chance(0.7) else dice.scale(10, 32)
     radius = max(dice.scale(1.8, 3) * max(aspect, 1 / aspect) ** 0.5, radius)
     speed = dice.scale(0.1, 8)
@@ -90,9 +109,12 @@ def vatistas_clip(dice: Dice, offsets: Sequence[float], size: int, aspect: float
     lively = dice.between(0, 1) * dice.chance(0.6)
     centres: list[complex] = []
     cellular = count > 0 and dice.chance(0.12)
-    if cellular:
+    if gaussians:
+        velocity += _fitted(dice, own, size, gaussians)
+        count, speed = 1, float(velocity.abs().max()) + 1e-9
+    elif cellular:
         velocity += _gyres(dice, own, t, 1.5 * radius + 2, speed, lively)
-    for _ in range(0 if cellular else count):
+    for _ in range(0 if cellular or gaussians else count):
         centre = complex(dice.between(-0.45, 0.45), dice.between(-0.45, 0.45)) * size
         if all(abs(centre - other) > 2.5 * radius for other in centres):
             centres.append(centre)

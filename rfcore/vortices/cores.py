@@ -28,14 +28,16 @@ def _at(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return values
 
 
-def _swirl(velocity: np.ndarray, frame: Frame, cells: np.ndarray, omega: np.ndarray) -> np.ndarray:
-    """The imaginary part of the eigenvalues of J - ωR, or 0."""
+def _swirl(velocity: np.ndarray, frame: Frame, cells: np.ndarray) -> np.ndarray:
+    """The imaginary part of the eigenvalues of J - ∇u, which is J - ωR for rigid u; or 0."""
     centre, slopes = _at(velocity, cells), []
     for way, spacing in zip(np.eye(2) / 2, frame.grid.spacing, strict=True):
         sides = [side * (bilinear(velocity, cells + side * way) - centre) for side in (-1, 1)]
         slopes.append(known_mean(np.stack(sides), 0).T * (2 / spacing))
-    (u_x, v_x), (u_y, v_y) = slopes
-    return np.sqrt(np.maximum(-((u_x - v_y) ** 2) / 4 - (u_y + omega) * (v_x - omega), 0))
+    columns, rows = np.rint(cells).astype(int).T
+    observer = frame.basis.to_gradient @ frame.coefficients[rows, columns].T
+    u_x, v_x, u_y, v_y = np.concatenate(slopes) - observer
+    return np.sqrt(np.maximum(-((u_x - v_y) ** 2) / 4 - u_y * v_x, 0))
 
 
 def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENCE) -> Cores:
@@ -60,12 +62,10 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
         confidence = vortex_likeness(velocity, grid, cells, drift)
     else:
         confidence = _at(frame.confidence[..., None], cells)[:, 0]
-    columns, rows = np.rint(cells).astype(int).T
-    omega = frame.parameters[rows, columns, 0]
-    swirl = _swirl(velocity, frame, cells, omega)
+    swirl = _swirl(velocity, frame, cells)
 
     top_speed = np.fmax.reduce(np.abs(velocity), axis=None)
-    # omega is NaN where the nearest point is masked, which fails this test too.
+    # The swirl is NaN where the nearest point is masked, which fails this test too.
     swirling = swirl * grid.cell_size > ROUNDING * top_speed
     kept = np.flatnonzero(swirling & (confidence >= min_confidence))
     kept = kept[strongest_apart(cells[kept] * grid.relative_spacing, confidence[kept], SEPARATION)]

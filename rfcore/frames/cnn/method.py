@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from rfcore.errors import InputError
+from rfcore.frames.basis import Basis
 from rfcore.frames.cnn.cleaning import CleanStep, clean_step
 from rfcore.frames.cnn.evidence import MAX_ASPECT, Evidence, gather_evidence
 from rfcore.frames.cnn.marks import Marks, read_marks
@@ -21,16 +21,7 @@ from rfcore.frames.least_squares import fit_observers
 from rfcore.frames.method import Solution
 from rfcore.frames.units import Window
 from rfcore.grid import Grid
-from rfcore.weights import load_weights
-
-
-@functools.lru_cache(maxsize=2)
-def _network(path: Path, _modified: int | None, device: torch.device) -> FrameNetwork:
-    # Random starting weights would use up numbers of the caller's seeded generator.
-    with torch.random.fork_rng([]):
-        network = FrameNetwork()
-    load_weights(path, KIND, network)
-    return network.to(device).requires_grad_(False)
+from rfcore.weights import load_network
 
 
 class _View:
@@ -56,7 +47,7 @@ class _View:
         return clean_step(velocity / self.stretch)
 
     def estimate(
-        self, network: FrameNetwork, steps: Sequence[CleanStep], offsets: Sequence[float]
+        self, network: nn.Module, steps: Sequence[CleanStep], offsets: Sequence[float]
     ) -> tuple[Estimate, Tensor]:
         """The network's estimate, and the motion that it refers to."""
         evidence = gather_evidence(steps, offsets, self.aspect)
@@ -77,8 +68,10 @@ class _View:
 class CnnMethod:
     """Least squares on the network's estimate of the clean flow."""
 
-    def __init__(self, grid: Grid, radius: int, weights: Path, device: torch.device) -> None:
-        self.grid, self.radius = grid, radius
+    def __init__(
+        self, grid: Grid, radius: int, basis: Basis, weights: Path, device: torch.device
+    ) -> None:
+        self.grid, self.radius, self.basis = grid, radius, basis
         self.views = [_View(grid, (1, 1), device)]
         aspect = self.views[0].aspect
         if max(aspect, 1 / aspect) > 1.001 * MAX_ASPECT:
@@ -93,8 +86,7 @@ class CnnMethod:
         )
         if (x, y) != (1, 1):
             self.views.append(_View(grid, (x, y), device))
-        modified = weights.stat().st_mtime_ns if weights.exists() else None
-        self.network = _network(weights.resolve(), modified, device)
+        self.network = load_network(weights, KIND, FrameNetwork, device)
 
     def prepare(self, velocity: Tensor) -> tuple[list[CleanStep], float]:
         """The step without outliers or holes in each view, and the speed that it is divided by."""
@@ -118,7 +110,6 @@ class CnnMethod:
         )
         flow = Derivatives(v, v_x / spacing[0], v_y / spacing[1], v_t)
         guidance = (drift, estimate.damping[:, :height, :width])
-        parameters = fit_observers(flow, valid, spacing, self.radius, guidance)
-        return Solution(
-            v, parameters, pin_cores(marks, flow, parameters, valid, spacing, self.radius)
-        )
+        observers = fit_observers(flow, valid, spacing, self.radius, self.basis, guidance)
+        confidence = pin_cores(marks, flow, observers, self.basis, valid, spacing, self.radius)
+        return Solution(v, observers, confidence)

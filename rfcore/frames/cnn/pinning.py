@@ -1,7 +1,7 @@
 """Make the frame agree with the network's marks, so that each core is a centre of the picture.
 
 A small error in w moves the zero of v - w far at a weak vortex, or removes it. So near each mark
-the observers are blended into the one rigid observer that travels with the core.
+the observers are blended into the one observer that travels with the core.
 """
 
 from __future__ import annotations
@@ -11,9 +11,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from rfcore.frames.basis import Basis
 from rfcore.frames.cnn.marks import Marks
 from rfcore.frames.derivatives import Derivatives, directional, gradient
-from rfcore.frames.filters import box_sum, sample
+from rfcore.frames.filters import sample
+from rfcore.frames.windows import Tile
 
 # The blend reaches this many cells from a core.
 PIN_RADIUS = 5
@@ -37,15 +39,16 @@ def _refine(marks: Marks, seen: Tensor) -> Tensor:
 def pin_cores(
     marks: Marks,
     flow: Derivatives,
-    parameters: Tensor,
+    coefficients: Tensor,
+    basis: Basis,
     valid: Tensor,
     spacing: Sequence[float],
     radius: int,
 ) -> Tensor:
-    """Change ``parameters`` in place around the marks, and return the confidence map."""
+    """Change w and a in ``coefficients`` around the marks; return the confidence map."""
     height, width = valid.shape
-    position = _refine(marks, flow.v - parameters[2:4])
-    velocity, omega = sample(flow.v, position), sample(parameters[:1], position)[0]
+    position = _refine(marks, flow.v - coefficients[:2])
+    u_x, u_y = (position.new_tensor(basis.to_gradient) @ sample(coefficients, position)).split(2)
 
     line = torch.arange(-PIN_RADIUS, PIN_RADIUS + 1, device=valid.device)
     around = torch.cartesian_prod(line, line).T
@@ -56,21 +59,23 @@ def pin_cores(
     # The corners of the core's own cell follow its observer fully.
     share = (1 - ((squared - 2) / (PIN_RADIUS**2 - 2)).clamp(0, 1)) ** 2
     claim = share / (squared + 1) ** 3 + 1e-20
-    observer_x = velocity[0, :, None] - omega[:, None] * dy * spacing[1]
-    observer_y = velocity[1, :, None] + omega[:, None] * dx * spacing[0]
+    observer = u_x[..., None] * dx * spacing[0] + u_y[..., None] * dy * spacing[1]
+    observer += sample(flow.v, position)[..., None]
     belief = marks.confidence[:, None] * (squared < 2.5**2)
-    values = torch.stack([torch.ones_like(share), share, belief, observer_x, observer_y]) * claim
+    values = torch.stack([torch.ones_like(share), share, belief, *observer]) * claim
 
     places, slot = (y * width + x)[inside].unique(return_inverse=True)
     sums = values.new_zeros(5, len(places)).index_add_(1, slot, values[:, inside])
     share, belief, observer = (sums[1:] / sums[0]).split([1, 1, 2])
-    flat = parameters.view(6, -1)
-    change = share * (observer - flat[2:4, places])
-    flat[2:4, places] += change
+    drift, acceleration = coefficients.view(2, -1, height * width)[:, :2]
+    change = share * (observer - drift[:, places])
+    drift[:, places] += change
 
     # The acceleration that suits a window depends on its w, through the mean Jacobian.
-    totals = box_sum(torch.cat([flow.v_x, flow.v_y, torch.ones_like(valid)[None]]) * valid, radius)
+    totals = Tile.whole(valid.shape, radius).sum(
+        torch.cat([flow.v_x, flow.v_y, torch.ones_like(valid)[None]]) * valid
+    )
     totals = totals.view(5, -1)[:, places, None]
     v_x, v_y = (totals[:4] / totals[4].clamp_min(1)).split(2)
-    flat[4:, places] += directional(v_x, v_y, change[..., None])[..., 0]
+    acceleration[:, places] += directional(v_x, v_y, change[..., None])[..., 0]
     return valid.new_zeros(height * width).index_copy_(0, places, belief[0]).view(height, width)
