@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from rfcore.devices import choose_device
 from rfcore.errors import InputError
-from rfcore.frames.patch.domain import FRAME_RANGE
 from rfcore.frames.patch.network import KIND, PatchNetwork
 from rfcore.mixture.dataset import make_dataset
 from rfcore.training.learner import Learner
@@ -23,11 +22,6 @@ LEARNING_RATE = 1e-3
 
 def _adam(network: nn.Module) -> list[torch.optim.Optimizer]:
     return [torch.optim.Adam(network.parameters(), LEARNING_RATE, fused=True)]
-
-
-def _error(estimates: Tensor, frames: Tensor) -> Tensor:
-    """The mean squared error, with each number scaled to [-1, 1] as the input is."""
-    return ((estimates - frames) / frames.new_tensor(FRAME_RANGE)).square().mean()
 
 
 def train_patches(folder: Path, recipe: PatchRecipe, epochs: int, device: str = "auto") -> Path:
@@ -52,7 +46,7 @@ def train_patches(folder: Path, recipe: PatchRecipe, epochs: int, device: str = 
         training = torch.zeros((), device=place)
         for batch in tqdm(batches, title, disable=None, leave=False):
             with learner.mixed_precision():
-                loss = _error(network(velocity[batch]), frame[batch])
+                loss = (network(velocity[batch]) - frame[batch]).square().mean()
             network.zero_grad()
             loss.backward()
             learner.optimisers[0].step()
@@ -60,6 +54,6 @@ def train_patches(folder: Path, recipe: PatchRecipe, epochs: int, device: str = 
         network.eval()
         with torch.no_grad():
             estimates = torch.cat([network(part) for part in velocity[test].split(BATCH)])
-        error = float(_error(estimates, frame[test]))
+        error = float((estimates - frame[test]).square().mean())
         learner.record(title, {"loss": error, "training loss": float(training)})
     return learner.finish()

@@ -15,7 +15,7 @@ from rfcore.frames.cnn.cleaning import CleanStep, clean_step
 from rfcore.frames.cnn.evidence import MAX_ASPECT, Evidence, gather_evidence
 from rfcore.frames.cnn.marks import Marks, read_marks
 from rfcore.frames.cnn.network import KIND, Estimate, FrameNetwork
-from rfcore.frames.cnn.pinning import pin_cores
+from rfcore.frames.cnn.pinning import pin_cores, refine_marks
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.least_squares import fit_observers
 from rfcore.frames.method import Solution
@@ -103,7 +103,9 @@ class CnnMethod:
 
         height, width = self.grid.shape
         spacing = self.grid.relative_spacing
-        valid = prepared[window.offsets.index(0)][0][0].full[2, :height, :width]
+        views, unit = prepared[window.offsets.index(0)]
+        recorded = views[0].full[:, :height, :width]
+        valid = recorded[2]
         v, v_x, v_y, v_t, drift = (
             part[:, :height, :width] * self.views[0].stretch
             for part in (*estimate.derivatives(motion), estimate.drift)
@@ -111,5 +113,7 @@ class CnnMethod:
         flow = Derivatives(v, v_x / spacing[0], v_y / spacing[1], v_t)
         guidance = (drift, estimate.damping[:, :height, :width])
         observers = fit_observers(flow, valid, spacing, self.radius, self.basis, guidance)
+        noise = (recorded[:2] * self.views[0].stretch * (unit / window.speed) - v) * valid
+        marks = refine_marks(marks, flow, observers[:2], noise)
         confidence = pin_cores(marks, flow, observers, self.basis, valid, spacing, self.radius)
         return Solution(v, observers, confidence)

@@ -14,17 +14,20 @@ from torch import Tensor
 from rfcore.frames.basis import Basis
 from rfcore.frames.cnn.marks import Marks
 from rfcore.frames.derivatives import Derivatives, directional, gradient
-from rfcore.frames.filters import sample
+from rfcore.frames.filters import blur, dot, sample, shrink
 from rfcore.frames.windows import Tile
 
 # The blend reaches this many cells from a core.
 PIN_RADIUS = 5
-# The least squares' own zero counts where it is within about this many expected errors of a mark.
-AGREEMENT = 2.0
+# The least squares' own zero counts within this many cells of a mark, or more for a vague mark.
+AGREEMENT = 2.5
+# It counts half where the noise equals the change of the velocity over this many cells.
+NOISE_CELLS = 0.6
 
 
-def _refine(marks: Marks, seen: Tensor) -> Tensor:
-    """Move each mark towards the nearby zero of ``seen``, which is the more exact on clean data."""
+def refine_marks(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) -> Marks:
+    """Move each mark towards the nearby zero of v - w, which is the more exact on clean data."""
+    seen = flow.v - drift
     fields = torch.cat([seen, *gradient(seen)])
     position = marks.position
     for _ in range(3):
@@ -32,8 +35,15 @@ def _refine(marks: Marks, seen: Tensor) -> Tensor:
         move = torch.stack([u_y * v - v_y * u, v_x * u - u_x * v]) / (u_x * v_y - u_y * v_x)
         position = position + move.nan_to_num().clamp(-8, 8).float()
     way = position - marks.position
-    trust = torch.exp(-((way.square().sum(0) / (AGREEMENT * marks.error) ** 2) ** 2))
-    return marks.position + trust * way
+    trust = torch.exp(-((way.square().sum(0) / (AGREEMENT * marks.error.clamp_min(1)) ** 2) ** 2))
+
+    variance = sample(blur(shrink(dot(noise, noise)[None], 4), 1.0), (marks.position - 1.5) / 4)[0]
+    signal = NOISE_CELLS**2 * sum(
+        sample(part, marks.position).square().sum(0) for part in flow[1:3]
+    )
+    return marks._replace(
+        position=marks.position + trust * signal / (signal + variance + 1e-36) * way
+    )
 
 
 def pin_cores(
@@ -47,7 +57,7 @@ def pin_cores(
 ) -> Tensor:
     """Change w and a in ``coefficients`` around the marks; return the confidence map."""
     height, width = valid.shape
-    position = _refine(marks, flow.v - coefficients[:2])
+    position = marks.position
     u_x, u_y = (position.new_tensor(basis.to_gradient) @ sample(coefficients, position)).split(2)
 
     line = torch.arange(-PIN_RADIUS, PIN_RADIUS + 1, device=valid.device)
