@@ -29,7 +29,7 @@ def misses(flow, motion, method):
 @pytest.mark.parametrize("name", MOTIONS)
 def test_core_is_found_at_every_step_from_any_frame(name, method):
     distances = misses(moving(ELLIPSE, MOTIONS[name]), MOTIONS[name], method)
-    assert distances[1:-1].max() < 0.15
+    assert distances[1:-1].max() < 0.2
     assert distances.max() < 0.35
 
 

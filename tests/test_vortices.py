@@ -46,6 +46,14 @@ def test_a_stream_past_a_vortex_at_the_border_adds_no_circulation(method):
     np.testing.assert_allclose(cores.circulation[nearest], 2 * np.pi * 5, rtol=0.06)
 
 
+@pytest.mark.parametrize(
+    ("speed", "motion"), [(0.1, Motion()), (1, Motion(acceleration=0.15 - 0.1j))]
+)
+def test_a_round_vortex_s_swirl_is_not_taken_for_the_frame_s(speed, motion):
+    tracks = rfcore.track(moving(lamb_oseen(5, speed), motion))
+    np.testing.assert_allclose(tracks.swirl, speed * 1.39795 * 1.25643 / 5, rtol=0.08)
+
+
 def test_each_core_is_a_zero_of_the_steady_velocity():
     frame = rfcore.reference_frame(analytic.street(noise=0.1), 4)
     cores = rfcore.vortex_cores(frame)

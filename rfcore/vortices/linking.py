@@ -15,7 +15,7 @@ from rfcore.vortices.results import PROPERTIES, Cores, Tracks
 
 # A core may miss its predicted place by some cells, or by a share of its radius if that is more,
 # plus a share of the way that it travelled.
-SLACK_CELLS, SLACK_RADII, SLACK_TRAVEL = 3.5, 0.6, 0.35
+SLACK_CELLS, SLACK_RADII, SLACK_TRAVEL = 3.5, 0.2, 0.35
 
 
 def _cheapest_pairs(

@@ -23,6 +23,10 @@ from rfcore.frames.units import Window
 from rfcore.grid import Grid
 from rfcore.weights import load_network
 
+# At a round vortex any ω is as good as another, so the network has no reason to damp it. But a
+# stray ω would falsify the swirl.
+TURN_DAMPING = 0.005
+
 
 class _View:
     """The network's view of a grid whose cells are merged in blocks of ``block`` (x, y).
@@ -111,7 +115,8 @@ class CnnMethod:
             for part in (*estimate.derivatives(motion), estimate.drift)
         )
         flow = Derivatives(v, v_x / spacing[0], v_y / spacing[1], v_t)
-        guidance = (drift, estimate.damping[:, :height, :width])
+        damping = estimate.damping[:, :height, :width]
+        guidance = (drift, damping + damping.new_tensor([TURN_DAMPING, 0]).view(2, 1, 1))
         observers = fit_observers(flow, valid, spacing, self.radius, self.basis, guidance)
         noise = (recorded[:2] * self.views[0].stretch * (unit / window.speed) - v) * valid
         marks = refine_marks(marks, flow, observers[:2], noise)
