@@ -14,6 +14,8 @@ from rfcore.vortices.zeros import turning_zeros
 
 # Zeros closer than this many cells are one core.
 SEPARATION = 3.0
+# Without the network's marks, so are those within this share of a vortex's radius.
+INNER_SHARE = 0.6
 # Differences below this share of the top speed, per cell, are rounding.
 ROUNDING = 1e-5
 
@@ -70,6 +72,10 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     kept = np.flatnonzero(swirling & (confidence >= min_confidence))
     kept = kept[strongest_apart(cells[kept] * grid.relative_spacing, confidence[kept], SEPARATION)]
     radius, circulation = radius_and_circulation(velocity, grid, cells[kept], drift[kept])
+    if frame.confidence is None:
+        # w is poorly determined inside a wide vortex, which can give it several zeros.
+        single = strongest_apart(cells[kept] * grid.spacing, confidence[kept], INNER_SHARE * radius)
+        kept, radius, circulation = kept[single], radius[single], circulation[single]
     return Cores(
         position=grid.to_coordinates(cells[kept]),
         sense=np.where(circulation < 0, -1, 1),

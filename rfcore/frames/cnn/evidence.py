@@ -69,11 +69,14 @@ def gather_evidence(
     motion = estimate_motion(steps, offsets)
     centre = steps[list(offsets).index(0)].full
     differences, weights = follow([step.full for step in steps], offsets, motion)
-    fits = torch.tensordot(centre.new_tensor(_fit_weights(offsets)), differences, 1)
-    base, valid = centre[:2] - fits[0], centre[2:]
-    trend = blur(shrink(torch.cat([fits[3] * valid, valid]), 8), 4.0)
+    times, valid = centre.new_tensor([t for t in offsets if t]), centre[2:]
+    mixes = centre.new_tensor(_fit_weights(offsets))
+    fits = torch.tensordot(mixes, differences, 1)
+    # Take out what a steady acceleration adds to each fit, which is less where steps are missing.
+    response = torch.tensordot(mixes * times, weights, 1)
+    trend = blur(shrink(torch.cat([fits[3], response[3]]) * valid, 8), 4.0)
     trend = enlarge(trend[:2] / (trend[2:] + 1e-3), 8)
-    fits[3:] -= trend
+    base = centre[:2] - fits.addcmul_(response, trend, value=-1)[0]
     fine = base - blur(base, 1.0)
     broad = base - enlarge(blur(shrink(base, 4), 2.0), 4)
 
@@ -85,7 +88,6 @@ def gather_evidence(
     sizes = torch.stack([jitter, energies[1] / energies[2] + jitter + floor[1]]).sqrt()
     jitter, contrast = enlarge(sizes, 4).split(1)
 
-    times = centre.new_tensor([t for t in offsets if t])
     nearness = torch.exp(-0.5 * (times / SPANS[-1][1]) ** 2) / 4
     sides = torch.stack([nearness * (times < 0), nearness * (times > 0), nearness / times.abs()])
     inputs = torch.cat(
