@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rfcore
@@ -233,3 +233,24 @@ def test_cuda_agrees_with_the_cpu(method):
     flow = street(noise=0.01)
     cpu, cuda = (rfcore.track(flow, method, device=device) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda.position, cpu.position, atol=0.05)
+
+
+@pytest.mark.parametrize("method", ["cnn", "linear"])
+@settings(max_examples=60)
+@given(
+    shape=st.tuples(st.integers(2, 4), st.integers(3, 40), st.integers(3, 40)),
+    dy=st.sampled_from([1, -1, 0.2, 3]),
+    masked=st.sampled_from([0, 0.05, 0.6]),
+    speed=st.floats(-8, 4),
+    seed=st.integers(0, 2**32),
+)
+def test_any_small_flow_gets_a_finite_result(method, shape, dy, masked, speed, seed):
+    rng = np.random.default_rng(seed)
+    velocity = rng.normal(size=(*shape, 2)).cumsum(1).cumsum(2) * 10**speed
+    velocity[:, 1:][rng.random(shape)[:, 1:] < masked] = np.nan
+    flow = rfcore.Flow(velocity, (1, dy), times=rng.uniform(0.01, 2, shape[0]).cumsum())
+    frames = list(rfcore.reference_frames(flow, method))
+    for frame, field in zip(frames, velocity, strict=True):
+        assert (np.isfinite(frame.parameters) == np.isfinite(field[..., :1])).all()
+    table = rfcore.link(map(rfcore.vortex_cores, frames)).to_dataframe()
+    assert np.isfinite(table.to_numpy(float)).all()

@@ -198,6 +198,16 @@ def test_example_fails_without_output_when_a_filter_does(folder, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_example_accepts_a_calm_flow_and_keeps_earlier_results(folder, tmp_path):
+    calm = rfcore.Flow(np.ones((2, 20, 30, 2)), (1, 1), dt=0.5)
+    words = [write_series(tmp_path / "calm", calm), "--out", tmp_path]
+    assert run_example("pvbatch", True, "find_vortices.py", *words).returncode == 0
+    assert len((tmp_path / "tracks.csv").read_text().splitlines()) <= 1
+    again = run_example("pvbatch", True, "find_vortices.py", *words)
+    assert again.returncode == 1
+    assert "already holds" in again.stdout + again.stderr
+
+
 def test_example_compares_the_methods(folder, tmp_path):
     words = [SAMPLE_DATA / "street_noisy.pvd", "--clean", SAMPLE_DATA / "street_clean.pvd"]
     run = run_example("pvpython", True, "compare_methods.py", *words, "--out", tmp_path)

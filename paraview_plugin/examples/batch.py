@@ -11,7 +11,7 @@ from typing import Any
 from paraview import simple
 
 
-def parse_arguments(description: str | None, **more: str) -> argparse.Namespace:
+def parse_arguments(description: str | None, table: str, **more: str) -> argparse.Namespace:
     """Read the command line, and load the plugin unless ParaView has it already."""
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -23,6 +23,8 @@ def parse_arguments(description: str | None, **more: str) -> argparse.Namespace:
     for name, text in more.items():
         parser.add_argument(f"--{name}", help=text)
     arguments = parser.parse_args()
+    if (arguments.out / table).exists():
+        sys.exit(f"{arguments.out} already holds {table}. Choose another folder.")
     if not hasattr(simple, "ReferenceFrameCNN"):
         if not arguments.plugin.is_file():
             sys.exit(f"There is no {arguments.plugin}. Run `rfcore install-plugin`.")
@@ -55,7 +57,7 @@ def middle_time(source: Any) -> float:
 def require_output(source: Any, array: str) -> None:
     """Stop if a filter fails. ParaView only prints its message, and would go on."""
     source.UpdatePipeline(middle_time(source))
-    if array not in source.PointData.keys():  # noqa: SIM118
+    if array not in [*source.PointData.keys(), *source.FieldData.keys()]:
         sys.exit(1)
 
 

@@ -18,7 +18,9 @@ from batch import (
     show_cores,
 )
 
-arguments = parse_arguments(__doc__, clean="a clean copy of the flow, to judge the frames on")
+arguments = parse_arguments(
+    __doc__, "methods.csv", clean="a clean copy of the flow, to judge the frames on"
+)
 flow = open_inputs(arguments.inputs)
 clean = {"CleanFlow": open_inputs([arguments.clean])} if arguments.clean else {}
 rows = ["method,median_residual,cores"]

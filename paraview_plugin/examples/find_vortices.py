@@ -10,12 +10,12 @@ from paraview import simple
 
 from batch import open_inputs, parse_arguments, require_output, save_picture, show_cores
 
-arguments = parse_arguments(__doc__)
+arguments = parse_arguments(__doc__, "tracks.csv")
 frames = simple.ReferenceFrameCNN(Input=open_inputs(arguments.inputs), TimeStep=arguments.dt)
 require_output(frames, "SteadyVelocity")
 cores = simple.VortexCoreExtraction(Input=frames)
 tracks = simple.VortexTracks(Input=cores)
-require_output(tracks, "Track")
+require_output(tracks, "FlowGrid")
 
 view = simple.CreateRenderView()
 display = simple.Show(frames, view)
@@ -27,5 +27,7 @@ show_cores(cores, view)
 
 arguments.out.mkdir(parents=True, exist_ok=True)
 save_picture(arguments.out / "vortices.png", view, frames)
-simple.SaveData(str(arguments.out / "tracks.csv"), tracks, Precision=10)
+simple.SaveData(
+    str(arguments.out / "tracks.csv"), tracks, Precision=10, FieldAssociation="Point Data"
+)
 print(f"Wrote tracks.csv and vortices.png to {arguments.out}")

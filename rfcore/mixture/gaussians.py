@@ -51,7 +51,9 @@ class Gaussians:
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is not a file from `rfcore fit`: {error!r}") from error
         if version != FORMAT_VERSION:
-            raise InputError(f"{path} has format {version}, not {FORMAT_VERSION}. Upgrade rfcore.")
+            raise InputError(
+                f"{path} has format {version!r}, not {FORMAT_VERSION}. Upgrade rfcore."
+            )
         if not (is_finite_list(mean, 8) and is_finite_list(spread, 8)) or spread.min() < 0:
             raise InputError(f"{path}: Each mean must be a number, and each deviation at least 0.")
         if count not in range(1, MAX_PRIMITIVES + 1):
