@@ -172,7 +172,9 @@ def run_example(program, launcher, script, *words):
     if not shutil.which("xvfb-run"):
         pytest.skip("needs xvfb-run")
     start = [*RFCORE, program] if launcher else [find_program(program)]
-    command = ["xvfb-run", "-a", *start, PLUGIN.parent / "examples" / script, *words]
+    # Xvfb would reset, and refuse ParaView, between its probe of OpenGL and its window.
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1280x1024x24 -noreset"]
+    command = [*screen, *start, PLUGIN.parent / "examples" / script, *words]
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
