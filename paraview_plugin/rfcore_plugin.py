@@ -84,10 +84,10 @@ def _range(kind: str, low: float, high: float | None = None) -> str:
     return f'<{kind}RangeDomain name="range" min="{low}" {top}/>'
 
 
-def _list(label: str, entries: Sequence[str], text: str, advanced: bool = False) -> str:
+def _list(label: str, entries: Sequence[str], text: str) -> str:
     strings = "".join(f'<String value="{entry}"/>' for entry in entries)
     domain = f'<StringListDomain name="list">{strings}</StringListDomain>'
-    return _property("String", label, entries[0], text, domain, advanced)
+    return _property("String", label, entries[0], text, domain)
 
 
 def _shown_for(name: str, value: str) -> str:
@@ -197,7 +197,7 @@ _FRAME_PROPERTIES = (
         "Int",
         "Stride",
         1,
-        "The cells between patches. 4 is 16 times as fast as the paper's 1.",
+        "The cells between patches. The paper's is 1; larger strides are much faster.",
         _range("Int", 1) + _shown_for("Model", "patch-cnn"),
     ),
     _property(
