@@ -61,3 +61,14 @@ def step_index(step: int, count: int) -> int:
 def steps_around(step: int, reach: int, count: int) -> range:
     """The steps of a series that are at most ``reach`` away from ``step``."""
     return range(max(step - reach, 0), min(step + reach + 1, count))
+
+
+def nearest_step(times: np.ndarray, time: float) -> int:
+    """The step that is closest to a time, or 0 for data without times."""
+    return int(np.abs(times - time).argmin()) if len(times) else 0
+
+
+def step_at(times: np.ndarray, time: float, gap: float) -> int | None:
+    """The step at a time, to a hundredth of ``gap``, or None if there is none."""
+    step = nearest_step(times, time)
+    return step if len(times) and abs(times[step] - time) <= 0.01 * gap else None

@@ -10,15 +10,16 @@ from rfcore.flow import Flow
 from rfcore.frames.derivatives import differentiate, directional
 from rfcore.frames.frame import Frame
 from rfcore.frames.units import Window, to_tensor
+from rfcore.times import step_at
 
 
 def _matching_step(flow: Flow, frame: Frame) -> int:
     if not flow.grid.matches(frame.grid):
         raise InputError(f"The flow's grid is {flow.grid}, but the frame's is {frame.grid}.")
-    apart = np.abs(flow.times - frame.time)
-    if apart.min() > 0.01 * np.diff(flow.times).min():
+    step = step_at(flow.times, frame.time, np.diff(flow.times).min())
+    if step is None:
         raise InputError(f"The flow has no step at the frame's time, {frame.time:g}.")
-    return int(apart.argmin())
+    return step
 
 
 def time_partial_residual(flow: Flow, frame: Frame) -> np.ndarray:

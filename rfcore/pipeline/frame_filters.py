@@ -17,8 +17,8 @@ from rfcore.io import datasets
 from rfcore.io.arrays import VelocityArrays, array_names, attributes, choose_arrays
 from rfcore.io.images import plane_grid, plane_velocity, require_image
 from rfcore.pipeline.temporal import TemporalFilter
-from rfcore.pipeline.upstream import nearest, peek
-from rfcore.times import resolve_times, stated_times, steps_around
+from rfcore.pipeline.upstream import peek
+from rfcore.times import resolve_times, stated_times, step_at, steps_around
 
 _LIBRARY_OPTIONS = {
     "radius": defaults.RADIUS,
@@ -180,10 +180,12 @@ class ResidualFilter(TemporalFilter):
         if not self.GetNumberOfInputConnections(1):
             return [steps]
         resolve_times(max(len(times), 1), times, None)
+        gap, matches = np.diff(times).min(), []
         for time in times[steps.start : steps.stop]:
-            if np.abs(clean - time).min(initial=np.inf) > 0.01 * np.diff(times).min():
+            if (match := step_at(clean, time, gap)) is None:
                 raise InputError(f"The clean flow has no step at the frame's time, {time:g}.")
-        return [steps, [nearest(clean, times[index]) for index in steps]]
+            matches.append(match)
+        return [steps, matches]
 
     def compute(self, step: int) -> Any:
         """The frame, with the array "Residual" added."""

@@ -13,7 +13,8 @@ from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline 
 
 from rfcore.errors import RfcoreError
 from rfcore.pipeline.client import WORKER, WorkerStoppedError
-from rfcore.pipeline.upstream import Upstream, nearest
+from rfcore.pipeline.upstream import Upstream
+from rfcore.times import nearest_step
 
 # Each filter keeps its latest results up to this size, so that going back costs nothing.
 CACHE_KIB = 512 * 1024
@@ -60,7 +61,9 @@ class TemporalFilter(VTKPythonAlgorithmBase):
         """The step that downstream asks for."""
         asked = output.Has(Pipeline.UPDATE_TIME_STEP())
         return (
-            nearest(self.inputs[0].times, output.Get(Pipeline.UPDATE_TIME_STEP())) if asked else 0
+            nearest_step(self.inputs[0].times, output.Get(Pipeline.UPDATE_TIME_STEP()))
+            if asked
+            else 0
         )
 
     def call(

@@ -11,16 +11,12 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import InputError
+from rfcore.times import nearest_step
 
 # Filters that shift or scale time round it, and readers then take the step before or after.
 # Asking this share of a step to the right side of the time avoids that.
 NUDGE = 1e-9
 _LAST_REQUEST = vtkInformationKeyLookup.Find("PREVIOUS_UPDATE_TIME_STEP", Pipeline.__name__)
-
-
-def nearest(times: np.ndarray, time: float) -> int:
-    """The step that is closest to a time."""
-    return int(np.abs(times - time).argmin()) if len(times) else 0
 
 
 class Upstream:
@@ -76,7 +72,7 @@ class Upstream:
             return
         data = vtkDataObject.GetData(information)
         time = _time_of(data)
-        step = self._asked if time is None else nearest(self.times, time)
+        step = self._asked if time is None else nearest_step(self.times, time)
         self._misses = self._misses + 1 if step != self._asked else 0
         if self._misses > 2:
             self._misses = 0

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pyvista as pv
 from pyvista.core.utilities.reader import BaseVTKReader
 
 from rfcore.io.datasets import velocity_image
 from rfcore.io.reading import read
-from rfcore.times import step_index
+from rfcore.times import nearest_step, step_index
 
 
 class _FlowSource(BaseVTKReader):
@@ -44,7 +43,7 @@ class FlowReader(pv.BaseReader[pv.ImageData], pv.TimeReader):
 
     def set_active_time_value(self, time_value: Any) -> None:
         """Choose the step that is nearest to a time."""
-        self.reader.step = int(np.abs(self.reader.flow.times - time_value).argmin())
+        self.reader.step = nearest_step(self.reader.flow.times, time_value)
 
     def set_active_time_point(self, time_point: int) -> None:
         """Choose a step."""
