@@ -1,4 +1,4 @@
-"""rfcore's filters for ParaView: their proxies and panels.
+"""rfcore's reader and filters for ParaView: their proxies and panels.
 
 Saved states refer to the names of the proxies and properties, so these may not change.
 """
@@ -27,7 +27,7 @@ if "rfcore" not in sys.modules:
 
 import rfcore
 from rfcore import defaults
-from rfcore.pipeline import frame_filters, vortex_filters
+from rfcore.pipeline import frame_filters, reader, vortex_filters
 from rfcore.pipeline.client import WORKER
 
 paraview_plugin_name = "rfcore"
@@ -90,6 +90,10 @@ def _list(label: str, entries: Sequence[str], text: str) -> str:
     return _property("String", label, entries[0], text, domain)
 
 
+def _switch(label: str, default: bool, text: str, advanced: bool = False) -> str:
+    return _property("Int", label, int(default), text, '<BooleanDomain name="bool"/>', advanced)
+
+
 def _shown_for(name: str, value: str) -> str:
     decorator = f'type="GenericDecorator" mode="visibility" property="{name}" value="{value}"'
     return f"<Hints><PropertyWidgetDecorator {decorator}/></Hints>"
@@ -112,9 +116,108 @@ def _filter(summary: str, *properties: str, shown_as: str = "Surface") -> Callab
     return register
 
 
-class _FrameSetters:
+class _InputSetters:
     set_option: Callable[[str, Any], None]
 
+    def SetTimeStep(self, dt: float) -> None:
+        self.set_option("dt", dt or None)
+
+    def SetCellSize(self, size: float) -> None:
+        self.set_option("cell_size", size or None)
+
+    def SetCheckInput(self, check: int) -> None:
+        self.set_option("check", bool(check))
+
+
+_TIME_STEP = _property(
+    "Double",
+    "Time Step",
+    0,
+    "The true time between steps. 0 takes the data's own times, unless they only count the steps.",
+    _range("Double", 0),
+)
+_CELL_SIZE = _property(
+    "Double",
+    "Cell Size",
+    0,
+    "The spacing to resample to. 0 keeps an even grid, and takes the median cell of a mesh.",
+    _range("Double", 0),
+    advanced=True,
+)
+_CHECK_INPUT = _switch(
+    "Check Input", True, "Refuse data whose pattern contradicts its time step, units or axes.", True
+)
+_FILE_NAMES = """
+    <StringVectorProperty name="FileNames" label="File Names" command="AddFileName"
+        clean_command="ClearFileNames" repeat_command="1" number_of_elements="0"
+        animateable="0" panel_visibility="never">
+      <FileListDomain name="files"/>
+    </StringVectorProperty>
+    <DoubleVectorProperty name="TimestepValues" repeatable="1" information_only="1">
+      <TimeStepsInformationHelper/>
+    </DoubleVectorProperty>"""
+_READER_PROPERTIES = (
+    _FILE_NAMES,
+    _TIME_STEP,
+    _switch("Whole Series", True, "With one file, also read those that are numbered like it."),
+    _property("String", "Velocity Array", "", "NAME or U,V. Empty is automatic."),
+    _property("String", "Level", "", "The depth or level in NetCDF. Empty is the surface."),
+    _property("String", "Length Unit", "", "Such as mm, where the files give none."),
+    _property("String", "Velocity Unit", "", "Such as m/s, where the files give none."),
+    _property("String", "Time Unit", "", "Of the files' times and of Time Step, such as h."),
+    _switch("Flip V", False, "Reverse v, if it points against y."),
+    _property("String", "Plane", "", "Where to cut a volume, such as z=0.5.", advanced=True),
+    _property("String", "Region", "", "The part to keep, as x0 x1 y0 y1.", advanced=True),
+    _CELL_SIZE,
+    _CHECK_INPUT,
+)
+
+
+@smproxy.source(label=reader.SeriesReader.title, support_reload=False)
+@smhint.xml(
+    f'<ReaderFactory extensions="{" ".join(reader.EXTENSIONS)}" '
+    'filename_patterns="zarr.json .zgroup" '
+    'file_description="PIV, ocean and atmosphere data (rfcore)"/>'
+)
+@smproperty.xml("".join(_READER_PROPERTIES))
+class FlowReader(_InputSetters, reader.SeriesReader):
+    """Reads PIV exports, CF NetCDF, Zarr, AmiraMesh and .npz flows as a series of flat images."""
+
+    def AddFileName(self, name: str | None) -> None:
+        self.set_option("files", [*self.options["files"], *filter(None, [name])])
+
+    def ClearFileNames(self) -> None:
+        self.set_option("files", [])
+
+    def SetWholeSeries(self, whole: int) -> None:
+        self.set_option("whole", bool(whole))
+
+    def SetVelocityArray(self, names: str | None) -> None:
+        self.set_option("array", names or None)
+
+    def SetLevel(self, level: str | None) -> None:
+        self.set_option("level", level or None)
+
+    def SetLengthUnit(self, unit: str | None) -> None:
+        self.set_option("length_unit", unit or None)
+
+    def SetVelocityUnit(self, unit: str | None) -> None:
+        self.set_option("velocity_unit", unit or None)
+
+    def SetTimeUnit(self, unit: str | None) -> None:
+        self.set_option("time_unit", unit or None)
+
+    def SetFlipV(self, flip: int) -> None:
+        self.set_option("flip_v", bool(flip))
+
+    def SetPlane(self, plane: str | None) -> None:
+        self.set_option("plane", plane or None)
+
+    def SetRegion(self, bounds: str | None) -> None:
+        self.set_option("bounds", bounds or None)
+
+
+class _FrameSetters(_InputSetters):
     def _set_array(self, option: str, selection: tuple[Any, ...]) -> None:
         *_, association, name = selection
         chosen = name and name not in (_AUTOMATIC, _NONE)
@@ -128,9 +231,6 @@ class _FrameSetters:
 
     def SetVComponent(self, *selection: Any) -> None:
         self._set_array("v", selection)
-
-    def SetTimeStep(self, dt: float) -> None:
-        self.set_option("dt", dt)
 
     def SetRadius(self, radius: int) -> None:
         self.set_option("radius", radius)
@@ -146,17 +246,13 @@ class _FrameSetters:
 
 
 _FRAME_PROPERTIES = (
-    _input("Input", 0, ["vtkImageData"], "A time series of flat images.", arrays=True),
+    _input("Input", 0, ["vtkDataSet"], "A time series of planar data.", arrays=True),
     _array_choice("Vectors", "vectors", _AUTOMATIC, "The velocity, with two or three components."),
     _array_choice("U Component", "scalars", _NONE, "With V Component, replaces Vectors."),
     _array_choice("V Component", "scalars", _NONE, "The velocity along the plane's second axis."),
-    _property(
-        "Double",
-        "Time Step",
-        0,
-        "The true time between steps. 0 takes the data's own times, unless they are 0, 1, 2...",
-        _range("Double", 0),
-    ),
+    _TIME_STEP,
+    _CELL_SIZE,
+    _CHECK_INPUT,
     _property(
         "Int",
         "Radius",
@@ -241,7 +337,7 @@ class ReferenceFrameLinear(_FrameSetters, frame_filters.LinearFrameFilter):
 @_filter(
     "Measure how unsteady a flow still is in a frame.",
     _input("Input", 0, ["vtkImageData"], "The output of a Reference Frame filter."),
-    _input("CleanFlow", 1, ["vtkImageData"], "Optional: a flow to judge the frame on."),
+    _input("CleanFlow", 1, ["vtkDataSet"], "Optional: a flow to judge the frame on."),
     # A list of arrays would fill the screen with errors while this input is not connected.
     _property(
         "String",
@@ -260,8 +356,7 @@ class TimePartialResidual(frame_filters.ResidualFilter):
         self.set_option("array", names)
 
 
-@_filter(
-    "Mark the vortex cores of a reference frame.",
+_CORE_PROPERTIES = (
     _input("Input", 0, ["vtkImageData"], "The output of a Reference Frame filter."),
     _property(
         "Double",
@@ -270,12 +365,32 @@ class TimePartialResidual(frame_filters.ResidualFilter):
         "Lower it to see weaker vortices, and more false ones.",
         _range("Double", 0, 1),
     ),
-    shown_as="Point Gaussian",
+)
+
+
+@_filter(
+    "Mark the vortex cores of a reference frame.", *_CORE_PROPERTIES, shown_as="Point Gaussian"
 )
 class VortexCoreExtraction(vortex_filters.CoreFilter):
     """Puts a point on each centre of SteadyVelocity, with its Sense (1 is counter-clockwise),
-    Circulation, Radius, Swirl, Drift and Confidence.
+    Circulation, Radius, PeakSpeed, Ellipticity, Swirl, Drift and Confidence.
     """
+
+    def SetMinimumConfidence(self, confidence: float) -> None:
+        self.set_option("min_confidence", confidence)
+
+
+@_filter(
+    "Draw the boundary of each vortex.",
+    _input("Input", 0, ["vtkPointSet"], "The output of Vortex Core Extraction or Vortex Tracks."),
+)
+class VortexBoundaries(vortex_filters.BoundaryFilter):
+    """Draws the closed streamline around each core on which the fluid is fastest."""
+
+
+@_filter("Number the points inside each vortex.", *_CORE_PROPERTIES)
+class VortexRegions(vortex_filters.RegionFilter):
+    """Adds Region to a frame: 0 outside the vortices, and inside each the Region of its core."""
 
     def SetMinimumConfidence(self, confidence: float) -> None:
         self.set_option("min_confidence", confidence)

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
     from rfcore.frames.residual import time_partial_residual as time_partial_residual
     from rfcore.grid import Grid as Grid
     from rfcore.io.reading import read as read
+    from rfcore.units import Units as Units
     from rfcore.vortices.cores import vortex_cores as vortex_cores
     from rfcore.vortices.linking import link as link
+    from rfcore.vortices.regions import vortex_regions as vortex_regions
     from rfcore.vortices.results import Cores as Cores
     from rfcore.vortices.results import Tracks as Tracks
     from rfcore.vortices.tracking import track as track
@@ -32,6 +34,7 @@ _HOMES = {
     "InputError": "errors",
     "RfcoreError": "errors",
     "Tracks": "vortices.results",
+    "Units": "units",
     "link": "vortices.linking",
     "read": "io.reading",
     "reference_frame": "frames.estimation",
@@ -39,6 +42,7 @@ _HOMES = {
     "time_partial_residual": "frames.residual",
     "track": "vortices.tracking",
     "vortex_cores": "vortices.cores",
+    "vortex_regions": "vortices.regions",
 }
 __all__ = list(_HOMES)
 

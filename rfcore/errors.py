@@ -9,6 +9,10 @@ class InputError(RfcoreError, ValueError):
     """The data or an option cannot be used."""
 
 
+class MissingTimesError(InputError):
+    """The time between steps is neither in the data nor given."""
+
+
 class MissingFileError(RfcoreError, FileNotFoundError):
     """A named file does not exist."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,7 +10,19 @@ from numpy.typing import ArrayLike
 
 from rfcore.errors import InputError
 from rfcore.grid import Grid
-from rfcore.times import resolve_times, step_index
+from rfcore.times import require_series, resolve_times, step_index
+from rfcore.units import Units
+
+
+def require_fields(velocity: ArrayLike) -> np.ndarray:
+    """``velocity`` as an array ``[t, y, x, 2]``."""
+    fields = np.asanyarray(velocity)
+    if fields.ndim != 4 or fields.shape[-1] != 2 or fields.dtype.kind not in "fiu":
+        raise InputError(
+            "velocity must be real numbers in the shape [t, y, x, 2], a series of planes, "
+            f"but is {fields.dtype} in the shape {list(fields.shape)}."
+        )
+    return fields
 
 
 class Flow:
@@ -24,6 +37,16 @@ class Flow:
     times, dt
         The time of each step, or the time between steps. One of them is required. Velocity,
         length and time must be in consistent units.
+    units
+        The names of those units, which the results then carry.
+    geographic
+        Whether x and y are longitude and latitude in degrees. Velocity is then eastward and
+        northward, in metres per unit of time.
+
+    Attributes
+    ----------
+    notes
+        What `read` assumed, converted or left out.
 
     Examples
     --------
@@ -34,6 +57,7 @@ class Flow:
 
     grid: Grid
     times: np.ndarray
+    notes: tuple[str, ...] = ()
     _load: Callable[[int], np.ndarray]
 
     def __init__(
@@ -44,14 +68,14 @@ class Flow:
         times: ArrayLike | None = None,
         *,
         dt: float | None = None,
+        units: Units | None = None,
+        geographic: bool = False,
     ) -> None:
-        fields = np.asanyarray(velocity)
-        if fields.ndim != 4 or fields.shape[-1] != 2 or fields.dtype.kind not in "fiu":
-            raise InputError(
-                "velocity must be real numbers in the shape [t, y, x, 2], a series of planes, "
-                f"but is {fields.dtype} in the shape {list(fields.shape)}."
-            )
-        self.grid = Grid(fields.shape[1:3], spacing, origin)
+        fields = require_fields(velocity)
+        require_series(len(fields))
+        self.grid = Grid(
+            fields.shape[1:3], spacing, origin, units=units or Units(), geographic=geographic
+        )
         self.times = resolve_times(len(fields), times, dt)
         self._load = fields.__getitem__
         self.require_data()
@@ -63,10 +87,16 @@ class Flow:
         flow.grid, flow.times, flow._load = grid, resolve_times(np.size(times), times, None), load
         return flow
 
-    def require_data(self) -> None:
+    @functools.cached_property
+    def usual_step(self) -> float:
+        """The median time between steps."""
+        require_series(len(self))
+        return float(np.median(np.diff(self.times)))
+
+    def require_data(self, source: str = "") -> None:
         """Raise unless some step has an unmasked point. This reads up to the first such step."""
         if all(np.isnan(field).all() for field in self):
-            raise InputError("The velocity is NaN at every point of every step.")
+            raise InputError(f"The velocity{source} is NaN at every point of every step.")
 
     def __len__(self) -> int:
         return len(self.times)

@@ -7,7 +7,7 @@ import operator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rfcore.errors import InputError
+from rfcore.errors import InputError, MissingTimesError
 from rfcore.grid import is_finite_list
 
 DT_OPTION = "dt (--dt on the command line)"
@@ -19,18 +19,24 @@ def stated_times(times: ArrayLike | None) -> np.ndarray | None:
     return None if np.array_equal(np.sort(values, axis=None), np.arange(values.size)) else values
 
 
+def require_series(count: int) -> None:
+    """Raise unless there are enough steps to see motion."""
+    if count < 2:
+        raise InputError(f"A moving frame needs at least two time steps, but the data has {count}.")
+
+
 def resolve_times(
     count: int, times: ArrayLike | None, dt: float | None, option: str = DT_OPTION
 ) -> np.ndarray:
     """The checked times of ``count`` steps. ``dt`` replaces ``times``; ``option`` is its name."""
-    if count < 2:
-        raise InputError(f"A moving frame needs at least two time steps, but the data has {count}.")
     if dt is not None:
         if not 0 < dt < np.inf:
             raise InputError(f"{option} must be a positive number, not {dt}.")
         return dt * np.arange(count, dtype=float)
+    if times is None and count == 1:
+        return np.zeros(1)
     if times is None:
-        raise InputError(
+        raise MissingTimesError(
             "The series has no times, or only numbers its steps 0, 1, 2... "
             f"The result depends on the true time between steps: give it as {option}."
         )

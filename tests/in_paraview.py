@@ -132,6 +132,33 @@ def errors():
     results["worker"] = WORKER.process.pid
 
 
+def own_files():
+    piv = simple.OpenDataFile(str(FOLDER / "piv" / "Test_8" / "field.vec"))
+    results["numbers"] = list(piv.TimestepValues)
+    frames = simple.ReferenceFrameLinear(Input=piv)
+    keep("no-times", frames)
+    frames.TimeStep = 2e-6
+    keep("wrong-times", frames)
+    frames.TimeStep = 0.002
+    keep("filter-times", simple.VortexTracks(Input=frames))
+    frames.TimeStep, piv.TimeStep = 0, 0.002
+    keep("reader-times", simple.VortexTracks(Input=frames))
+    piv.LengthUnit = "cubit"
+    keep("bad-unit", piv)
+
+    ocean = simple.FlowReader(FileNames=[str(FOLDER / "uo.nc")])
+    frames = simple.ReferenceFrameCNN(Input=ocean)
+    cores = simple.VortexCoreExtraction(Input=frames)
+    keep("ocean", simple.VortexTracks(Input=cores))
+    keep("boundaries", simple.VortexBoundaries(Input=cores), 86400)
+    keep("regions", simple.VortexRegions(Input=frames), 86400)
+    for name in ("triangles", "rectilinear"):
+        mesh = simple.PVDReader(FileName=str(FOLDER / f"{name}.pvd"))
+        frames = simple.ReferenceFrameLinear(Input=mesh)
+        keep(name, simple.VortexTracks(Input=frames))
+        keep(f"{name}/residual", simple.TimePartialResidual(Input=frames, CleanFlow=mesh), 1.3)
+
+
 def save_state():
     frames = simple.ReferenceFrameCNN(
         Input=file_series(), TimeStep=0.8, Radius=5, Vectors="Velocity"
@@ -140,12 +167,14 @@ def save_state():
     keep("tracks", simple.VortexTracks(Input=cores, TimeScale=3, registrationName="tracks"))
     linear = simple.ReferenceFrameLinear(Input=reader())
     keep("residual", simple.TimePartialResidual(Input=linear, registrationName="residual"))
+    piv = simple.FlowReader(FileNames=[str(FOLDER / "piv/Test_8/field.vec")], TimeStep=0.002)
+    keep("piv", simple.ReferenceFrameLinear(Input=piv, registrationName="piv"))
     servermanager.SaveState(str(FOLDER / "state.pvsm"))
 
 
 def load_state():
     simple.LoadState(str(FOLDER / "state.pvsm"))
-    for name in ("tracks", "residual"):
+    for name in ("tracks", "residual", "piv"):
         keep(name, simple.FindSource(name))
 
 

@@ -140,11 +140,12 @@ def test_a_mask_holds_no_core(method):
 
 
 def test_an_empty_step_is_bridged(method):
-    velocity = velocities(lamb_oseen(), Motion(), range(7))
-    velocity[3] = np.nan
+    velocity = velocities(lamb_oseen(), Motion(), range(10))
+    velocity[3:7] = np.nan
     tracks = rfcore.track(rfcore.Flow(velocity, (1, 1), dt=1), method)
-    assert tracks.step.tolist() == [0, 1, 2, 4, 5, 6]
-    assert tracks.lengths.tolist() == [6]
+    assert tracks.step[tracks.interpolated].tolist() == [3, 4, 5, 6]
+    assert tracks.lengths.tolist() == [10]
+    np.testing.assert_allclose(tracks.position @ [1, 1j], Motion().position(tracks.time), atol=0.3)
 
 
 @pytest.mark.parametrize("method", ["cnn", "linear"])
@@ -253,4 +254,4 @@ def test_any_small_flow_gets_a_finite_result(method, shape, dy, masked, speed, s
     for frame, field in zip(frames, velocity, strict=True):
         assert (np.isfinite(frame.parameters) == np.isfinite(field[..., :1])).all()
     table = rfcore.link(map(rfcore.vortex_cores, frames)).to_dataframe()
-    assert np.isfinite(table.to_numpy(float)).all()
+    assert np.isfinite(table.drop(columns="uncertainty").to_numpy(float)).all()

@@ -13,6 +13,7 @@ import pyvista as pv
 from matplotlib.image import imread
 
 import analytic
+import exports
 import rfcore
 from files import LAYOUTS, write_pvd, write_series
 from rfcore.cli.main import main
@@ -37,15 +38,26 @@ def folder(tmp_path_factory, street):
     volume["Velocity"] = volume.points
     volume.save(folder / "volume.vti")
     write_pvd(folder / "volume.pvd", [0.5, 1], ["volume.vti"] * 2)
+    exports.write_tables(folder / "piv", exports.piv_flow(6), exports.tsi, "Test_{}/field.vec")
+    (folder / "piv/Test_11/field.vec").unlink()
+    eddy = exports.eddy(np.arange(10, 22, 0.25), np.arange(36, 44, 0.25), (16.1, 40.1))
+    for name in ("uo", "vo"):
+        eddy[[name]].to_netcdf(folder / f"{name}.nc")
+    meshes = {"triangles.vtu": exports.triangle_mesh(), "rectilinear.vtr": exports.stretched_mesh()}
+    for name, mesh in meshes.items():
+        times = [0.5, 1.3, 2.1]
+        for moment in times:
+            exports.with_velocity(mesh, moment).save(folder / f"{moment}{name}")
+        write_pvd((folder / name).with_suffix(".pvd"), times, [f"{t}{name}" for t in times])
     return folder
 
 
-def play(scene, folder, status=0):
+def play(scene, folder, status=0, failures=False):
     command = [*RFCORE, "pvpython", Path(__file__).with_name("in_paraview.py"), scene, folder]
     run = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert run.returncode == status, run.stderr
     assert "Traceback" not in run.stderr
-    assert status or "ERR|" not in run.stderr
+    assert status or failures or "ERR|" not in run.stderr
     with np.load(folder / f"{scene}.npz") as results:
         return {**results, "messages": run.stdout + run.stderr}
 
@@ -156,10 +168,39 @@ def test_errors_are_readable_and_the_worker_recovers_and_ends(folder):
     assert not is_running(results["worker"])
 
 
+def test_the_reader_and_meshes_give_the_library_s_results(folder):
+    results = play("own_files", folder, failures=True)
+    assert results["numbers"].tolist() == [0, 1, 2, 4, 5]
+    for name, message in (
+        ("no-times", "Time Step"),
+        ("wrong-times", "Check Input"),
+        ("bad-unit", "'cubit'"),
+    ):
+        assert results[f"{name}/count"] == 0
+        assert message in results["messages"]
+    piv, ocean = rfcore.read(folder / "piv", dt=0.002), rfcore.read(folder / "?o.nc")
+    for name, flow, method in (
+        ("filter-times", piv, "linear"),
+        ("reader-times", piv, "linear"),
+        ("triangles", rfcore.read(folder / "triangles.pvd"), "linear"),
+        ("rectilinear", rfcore.read(folder / "rectilinear.pvd"), "linear"),
+        ("ocean", ocean, "cnn"),
+    ):
+        tracks = rfcore.track(flow, method)
+        assert len(tracks) >= len(flow)
+        assert_close(results[f"{name}/points"][:, :2], tracks.position)
+        np.testing.assert_allclose(results[f"{name}/Radius"], tracks.radius, rtol=1e-4)
+    frame = rfcore.reference_frame(ocean, 1)
+    cores = rfcore.vortex_cores(frame)
+    assert_close(results["boundaries/points"][:, :2], cores.boundary)
+    assert_close(results["regions/Region"], rfcore.vortex_regions(frame, cores))
+    assert np.nanmedian(results["triangles/residual/Residual"]) < 1e-3
+
+
 def test_a_saved_state_reloads(folder):
     saved, loaded = play("save_state", folder), play("load_state", folder)
     assert saved["tracks/count"] == 32
-    for name in ("tracks/points", "tracks/Swirl", "residual/Residual"):
+    for name in ("tracks/points", "tracks/Swirl", "residual/Residual", "piv/SteadyVelocity"):
         assert_close(loaded[name], saved[name])
 
 

@@ -8,6 +8,7 @@ import pytest
 import pyvista as pv
 
 import rfcore
+from exports import piv_flow, tsi, write_tables
 from files import image, write_npz
 
 
@@ -47,7 +48,7 @@ def test_cores_and_tracks_lie_in_the_input_s_plane(street):
 def test_images_without_times_need_dt(street):
     with pytest.raises(rfcore.InputError, match="dt"):
         rfcore.pv.track([image(street, 0), image(street, 1)])
-    with pytest.raises(rfcore.InputError, match="list of ImageData"):
+    with pytest.raises(rfcore.InputError, match="list of datasets"):
         rfcore.pv.track(image(street, 0))
 
 
@@ -61,6 +62,19 @@ def test_pyvista_finds_the_reader_and_accessor_by_itself(tmp_path, street):
     time, value, accessor = subprocess.check_output(command, text=True).split()
     assert (float(time), np.float32(value)) == (street.times[2], street[2][0, 0, 0])
     assert accessor == "FrameAccessor"
+
+
+def test_the_reader_takes_a_series_and_boundaries_and_regions_follow(tmp_path, street):
+    write_tables(tmp_path, piv := piv_flow(), tsi, "run{}.vec")
+    assert rfcore.pv.FlowReader(tmp_path).time_values == [0, 1, 2, 3]
+    flow = rfcore.pv.to_flow(rfcore.pv.FlowReader(tmp_path / "run8.vec"), dt=0.002)
+    np.testing.assert_allclose(list(flow), list(piv), rtol=1e-5)
+    frame = rfcore.pv.reference_frame(street, 3)
+    cores = rfcore.vortex_cores(rfcore.reference_frame(street, 3))
+    lines = rfcore.pv.vortex_boundaries(frame.rfcore.vortex_cores())
+    np.testing.assert_allclose(lines.points[:, :2], cores.boundary.reshape(-1, 2))
+    areas = np.bincount(frame.rfcore.vortex_regions().active_scalars)[1:]
+    np.testing.assert_allclose(areas, np.pi * cores.radius**2, rtol=0.1)
 
 
 def coloured_pixels(picture):

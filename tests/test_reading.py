@@ -39,11 +39,12 @@ def test_folder_glob_and_list_are_sorted_by_number_and_need_dt(tmp_path, small):
         with pytest.raises(rfcore.InputError, match="dt"):
             rfcore.read(source)
     (tmp_path / "step_9.vti").unlink()
-    with pytest.raises(rfcore.InputError, match=r"uneven between .*step_8.* and .*step_10"):
-        rfcore.read(tmp_path, dt=0.1)
     image(small, 0).save(tmp_path / "mean.vti")
+    flow = rfcore.read(tmp_path, dt=0.1)
+    np.testing.assert_allclose(flow.times, [0, 0.1, 0.3, 0.4])
+    assert re.search(r"mean.vti.*\n.*1 between .*step_8.* and .*step_10", "\n".join(flow.notes))
     with pytest.raises(rfcore.InputError, match="not one numbered series"):
-        rfcore.read(tmp_path, dt=0.1)
+        rfcore.read(tmp_path / "*.vti", dt=0.1)
 
 
 @pytest.mark.parametrize("suffix", [".vti", ".vtk"])
@@ -119,7 +120,10 @@ def test_an_unclear_or_missing_array_is_named(small):
 @pytest.mark.parametrize("suffix", [".vti", ".vtk"])
 @pytest.mark.parametrize("share", [0, 0.3, 0.9])
 def test_a_truncated_step_is_named(tmp_path, small, suffix, share, capfd):
-    flow, step = rfcore.read(write_series(tmp_path, small, suffix)), tmp_path / f"step_9{suffix}"
+    flow, step = (
+        rfcore.read(write_series(tmp_path, small, suffix), check=False),
+        tmp_path / f"step_9{suffix}",
+    )
     step.write_bytes(step.read_bytes()[: int(share * step.stat().st_size)])
     with pytest.raises(rfcore.InputError, match=re.escape(step.name)):
         flow[2]
@@ -127,7 +131,7 @@ def test_a_truncated_step_is_named(tmp_path, small, suffix, share, capfd):
 
 
 def test_a_changing_grid_is_named(tmp_path, small):
-    flow = rfcore.read(write_series(tmp_path, small))
+    flow = rfcore.read(write_series(tmp_path, small), check=False)
     image(small, 0, axes=(0, 2)).save(tmp_path / "step_8.vti")
     with pytest.raises(rfcore.InputError, match=r"step_8.*grid changes"):
         flow[1]
@@ -162,7 +166,7 @@ def test_bad_arrays(change, message):
         ("import rfcore.cli.main", "torch vtkmodules pyvista"),
         ("rfcore.track", "vtkmodules pyvista"),
         (
-            "import rfcore.pipeline.frame_filters, rfcore.pipeline.vortex_filters",
+            "from rfcore.pipeline import frame_filters, reader, vortex_filters",
             "torch scipy pyvista",
         ),
     ],

@@ -17,9 +17,17 @@ GRID = rfcore.Grid((100, 100), (1, 1), (0, 0))
 def cores_at(time, positions, drifts, senses=1):
     position = np.array(positions, dtype=float).reshape(-1, 2)
     ones = np.ones(len(position))
-    drift = np.broadcast_to(drifts, position.shape)
+    drift = np.broadcast_to(drifts, position.shape) * 1.0
     sense = (ones * senses).astype(int)
-    return rfcore.Cores(position, sense, sense * 1.0, 3 * ones, ones, drift, ones, GRID, time, time)
+    sizes = dict.fromkeys(("swirl", "confidence", "peak_speed", "ellipticity", "uncertainty"), ones)
+    sizes |= {
+        "radius": 3 * ones,
+        "outline": np.full((len(ones), 24), 3.0),
+        "circulation": sense * ones,
+    }
+    return rfcore.Cores(
+        position=position, sense=sense, drift=drift, **sizes, grid=GRID, step=time, time=time
+    )
 
 
 @pytest.mark.parametrize("sense", [1, -1])
@@ -107,7 +115,9 @@ def test_vortices_that_pass_each_other_keep_their_tracks():
 
 def test_gaps_are_bridged_up_to_the_limit_and_senses_never_mix():
     steps = [cores_at(t, [] if t in (2, 3) else [(2 * t, 5)], (2, 0)) for t in range(6)]
-    assert rfcore.link(steps).lengths.tolist() == [4]
+    tracks = rfcore.link(steps)
+    assert tracks.interpolated.tolist() == [False, False, True, True, False, False]
+    assert tracks.position[:, 0].tolist() == [0, 2, 4, 6, 8, 10]
     assert rfcore.link(steps, max_gap=1).lengths.tolist() == [2, 2]
     opposed = [cores_at(0, [(5, 5)], (0, 0), 1), cores_at(1, [(5, 5)], (0, 0), -1)]
     assert rfcore.link(opposed).lengths.tolist() == [1, 1]
@@ -118,7 +128,10 @@ def test_linking_keeps_every_core_and_gives_a_track_one_core_a_step(seed):
     rng = np.random.default_rng(seed)
     steps = [cores_at(t, rng.uniform(0, 20, (rng.integers(12), 2)), (1, 0)) for t in range(6)]
     table = rfcore.link(steps).to_dataframe()
-    assert sorted(table.x) == sorted(x for cores in steps for x in cores.position[:, 0])
+    assert (table.groupby("track").step.diff().dropna() == 1).all()
+    assert sorted(table.x[~table.interpolated]) == sorted(
+        x for cores in steps for x in cores.position[:, 0]
+    )
     assert not table.duplicated(["track", "time"]).any()
 
 

@@ -25,6 +25,9 @@ LIBRARIES = (
     "pandas",
     "matplotlib",
     "safetensors",
+    "xarray",
+    "netCDF4",
+    "zarr",
 )
 _REINSTALL = "Install rfcore again."
 _PROBE = """

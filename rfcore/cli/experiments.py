@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from rfcore import defaults
-from rfcore.cli.inputs import open_flow
+from rfcore.cli.inputs import open_inputs
 from rfcore.experiments import accuracy, coherence, timings
 from rfcore.experiments.setup import Setup
 from rfcore.io.staging import staged_folder
@@ -52,7 +52,9 @@ def experiments(
     """Write a table and figures for each experiment, and a report that shows them all."""
     replaced = [out / name for name in RESULTS]
     flows = [
-        open_flow([path or str(SAMPLE_DATA / sample)], dt if path else None, None, None, replaced)
+        open_inputs(
+            {"inputs": path or SAMPLE_DATA / sample, "dt": dt if path else None}, replaced
+        ).flow()
         for path, sample in ((cylinder, "street_clean.pvd"), (boussinesq, "plume.pvd"))
     ]
     with staged_folder(out, RESULTS, overwrite) as folder:

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
+import os
+import shutil
+import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -9,101 +14,145 @@ from tqdm import tqdm
 
 import rfcore
 from rfcore import defaults
-from rfcore.cli.inputs import open_flow
+from rfcore.cli import run_folder
+from rfcore.cli.inputs import open_inputs
+from rfcore.cli.run_folder import SERIES, RunFolder
 from rfcore.errors import InputError
-from rfcore.io import datasets
-from rfcore.io.staging import staged_folder
-from rfcore.io.vtk_files import write_collection, write_dataset
-from rfcore.resources import SAMPLE_DATA
+from rfcore.io.assembly import Series
+from rfcore.io.describing import describe
+from rfcore.io.options import ReadOptions
+from rfcore.io.paths import RUN_RECORD
+from rfcore.io.reading import open_series
+from rfcore.io.staging import publish, require_room
+from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS, SAMPLE_DATA
 
-SERIES = {"frames": ".vti", "cores": ".vtp"}
-RESULTS = ("tracks.csv", "tracks.vtp", "overview.png", *SERIES, *(f"{name}.pvd" for name in SERIES))
+TRACK_FILES = ("tracks.csv", "tracks.nc", "tracks.vtp")
+RESULTS = (
+    *TRACK_FILES,
+    *("summary.csv", "report.html", "overview.png", "properties.png", "animation.gif"),
+    *("comparison.png", *SERIES, *(f"{name}.pvd" for name in SERIES), RUN_RECORD),
+)
 LISTED_TRACKS = 25
+LISTED_COLUMNS = (
+    "track",
+    "steps",
+    "birth",
+    "birth_time",
+    "birth_x",
+    "birth_y",
+    "death",
+    "circulation",
+    "radius",
+)
 
 
-def _write_results(
-    folder: Path,
-    flow: rfcore.Flow,
+def _settings(series: Series, min_confidence: float, options: dict[str, Any]) -> dict[str, Any]:
+    """All that decides the result of a step, beside the input's values."""
+    bundled = PATCH_WEIGHTS if options["method"] == "patch-cnn" else DEFAULT_WEIGHTS
+    weights = Path(options.get("weights") or bundled)
+    reading = dataclasses.asdict(series.options)
+    del reading["check"]
+    return {
+        "version": rfcore.__version__,
+        "input": os.path.commonpath([file.resolve() for file in series.recording.files]),
+        **reading,
+        **{name: value for name, value in options.items() if name != "device"},
+        "weights_checksum": zlib.crc32(weights.read_bytes()),
+        "min_confidence": min_confidence,
+        "grid": dataclasses.asdict(series.grid),
+    }
+
+
+def _find_vortices(
+    series: Series,
+    out: Path,
+    overwrite: bool,
     min_confidence: float = defaults.MIN_CONFIDENCE,
     max_gap: int = defaults.MAX_GAP,
     **options: Any,
-) -> rfcore.Tracks:
-    from rfcore.pictures.figures import save_overview
+) -> tuple[RunFolder, rfcore.Tracks]:
+    """Compute the steps that the run folder lacks, and link all."""
+    from rfcore.frames.estimation import FrameEstimator
 
-    def file(series: str, step: int) -> Path:
-        return folder / series / f"{series}_{step:05d}{SERIES[series]}"
-
-    cores, middle = [], len(flow) // 2
-    frames = rfcore.reference_frames(flow, **options)
-    with tqdm(frames, "Finding vortices", len(flow), unit="step", leave=False) as progress:
-        for frame in progress:
-            cores.append(rfcore.vortex_cores(frame, min_confidence=min_confidence))
-            write_dataset(file("frames", frame.step), datasets.frame_to_image(frame))
-            write_dataset(file("cores", frame.step), datasets.cores_to_mesh(cores[-1]))
-            if frame.step == middle:
-                shown = frame
-    for series in SERIES:
-        files = {time: file(series, step) for step, time in enumerate(flow.times)}
-        write_collection(folder / f"{series}.pvd", files)
-    tracks = rfcore.link(cores, max_gap=max_gap)
-    tracks.to_dataframe().to_csv(folder / "tracks.csv", index=False)
-    write_dataset(folder / "tracks.vtp", datasets.tracks_to_mesh(tracks))
-    save_overview(folder / "overview.png", flow[middle], shown, cores[middle], tracks)
-    return tracks
+    flow = series.flow()
+    # Bad options are refused before anything is discarded.
+    reach = FrameEstimator(flow, **options).reach
+    run = RunFolder(out, flow, reach, _settings(series, min_confidence, options), overwrite)
+    estimator, cores, kept = FrameEstimator(run.flow, **options), [], 0
+    with tqdm(range(len(flow)), "Finding vortices", unit="step", leave=False) as progress:
+        for step in progress:
+            if run.holds(step):
+                cores.append(run.cores(step))
+                kept += 1
+            else:
+                frame = estimator.frame(step)
+                cores.append(rfcore.vortex_cores(frame, min_confidence=min_confidence))
+                run.add(frame, cores[-1])
+    if kept:
+        print(f"Resumed: {kept} of {len(flow)} steps were done already.")
+    return run, rfcore.link(cores, max_gap=max_gap)
 
 
-def _report(tracks: rfcore.Tracks, out: Path) -> None:
-    summary = (
-        tracks.to_dataframe()
-        .groupby("track")
-        .agg(
-            steps=("time", "size"),
-            first_time=("time", "first"),
-            first_x=("x", "first"),
-            first_y=("y", "first"),
-            circulation=("circulation", "median"),
-            radius=("radius", "median"),
-            confidence=("confidence", "mean"),
-        )
-    )
+def _finish(
+    series: Series, run: RunFolder, tracks: rfcore.Tracks, out: Path, animation: bool = False
+) -> None:
+    """Write what needs all steps, move the results into place, and print a table."""
+    from rfcore.pictures import figures, report
+
+    run.list_steps()
+    for name in TRACK_FILES:
+        tracks.save(run.path / name, overwrite=True)
+    summary = tracks.summary()
+    summary.to_csv(run.path / "summary.csv", index=False)
+    middle, seen = len(run.flow) // 2, set(tracks.step[~tracks.interpolated].tolist())
+    shown = min(seen, key=lambda step: abs(step - middle), default=middle)
+    figures.save_overview(run.path / "overview.png", run.flow[shown], run.frame(shown), tracks)
+    figures.save_properties(run.path / "properties.png", tracks)
+    (run.path / "animation.gif").unlink(missing_ok=True)
+    if animation:
+        figures.save_animation(run.path / "animation.gif", run.frame, tracks)
+    report.save_report(run.path / "report.html", describe(series, masks=False), tracks, animation)
+    publish(run.path, out, RESULTS)
+    shutil.rmtree(run.path)
+
     if len(summary):
-        longest = summary.nlargest(LISTED_TRACKS, "steps").reset_index()
+        longest = summary.nlargest(LISTED_TRACKS, "steps")[list(LISTED_COLUMNS)]
         print(longest.to_string(index=False, float_format="{:.4g}".format))
     rest = f", of which the longest {LISTED_TRACKS} are above" * (len(summary) > LISTED_TRACKS)
-    print(f"Tracks found: {len(summary)}{rest}.")
-    print(f"Table: {out / 'tracks.csv'}\nPicture: {out / 'overview.png'}")
+    print(f"Tracks found: {len(summary)}{rest}." + f" {tracks.explain()}" * (not len(summary)))
+    print(f"Table: {out / 'tracks.csv'}\nReport: {out / 'report.html'}")
 
 
-def extract(
-    inputs: list[str],
-    out: Path,
-    overwrite: bool,
-    dt: float | None,
-    array: str | None,
-    time_axis: str | None,
-    **options: Any,
-) -> None:
-    """Write the frames, cores and tracks of a series, with a picture."""
+def extract(out: Path, overwrite: bool, animation: bool, **options: Any) -> None:
+    """Write the frames, cores and tracks of a series, with a report."""
     if options["max_gap"] < 0:
         raise InputError(f"--max-gap must be at least 0, not {options['max_gap']}.")
-    with staged_folder(out, RESULTS, overwrite) as folder:
-        flow = open_flow(inputs, dt, array, time_axis, [out / name for name in RESULTS])
-        tracks = _write_results(folder, flow, **options)
-    _report(tracks, out)
+    if not 0 <= options["min_confidence"] <= 1:
+        raise InputError(f"--min-confidence must be from 0 to 1, not {options['min_confidence']}.")
+    require_room(out, RESULTS, overwrite)
+    series = open_inputs(options, [out / name for name in (*RESULTS, run_folder.NAME)])
+    try:
+        _finish(series, *_find_vortices(series, out, overwrite, **options), out, animation)
+    except KeyboardInterrupt:
+        if (out / run_folder.NAME).exists():
+            print("The steps so far are kept. The same command resumes.", file=sys.stderr)
+        raise
 
 
 def demo(out: Path, overwrite: bool, device: str) -> None:
     """Extract the noisy sample, and draw it by both methods."""
     from rfcore.pictures.figures import save_comparison
 
-    flow = rfcore.read(SAMPLE_DATA / "street_noisy.pvd")
-    with staged_folder(out, (*RESULTS, "comparison.png"), overwrite) as folder:
-        tracks = _write_results(folder, flow, device=device)
-        step = len(flow) // 2
-        frames = {
-            f"Steady frame by {title}": rfcore.reference_frame(flow, step, method, device=device)
-            for method, title in (("linear", "the linear method"), ("cnn", "rfcore's default"))
-        }
-        save_comparison(folder / "comparison.png", flow[step], frames)
-    _report(tracks, out)
+    require_room(out, RESULTS, overwrite)
+    series = open_series(SAMPLE_DATA / "street_noisy.pvd", ReadOptions())
+    run, tracks = _find_vortices(series, out, overwrite, method=defaults.METHOD, device=device)
+    step = len(run.flow) // 2
+    frames = {
+        "Steady frame by the linear method": rfcore.reference_frame(
+            run.flow, step, "linear", device=device
+        ),
+        "Steady frame by rfcore's default": run.frame(step),
+    }
+    save_comparison(run.path / "comparison.png", run.flow[step], frames)
+    _finish(series, run, tracks, out)
     print(f"Both methods: {out / 'comparison.png'}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import logging
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     # Being told to stop must clean up as an interruption does.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    notes = logging.StreamHandler()
+    notes.setFormatter(logging.Formatter("\rrfcore: note: %(message)s"))
+    logging.getLogger("rfcore").addHandler(notes)
     try:
         if words and words[0] in PROGRAMS:
             launch(words[0], words[1:])
@@ -30,4 +34,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("rfcore: interrupted", file=sys.stderr)
         return 130
     finally:
+        logging.getLogger("rfcore").removeHandler(notes)
         signal.signal(signal.SIGTERM, before)

@@ -27,12 +27,12 @@ def fit(
     """Write the Gaussians of a flow, their histograms and the map of the fit's error."""
     import numpy as np
 
-    from rfcore.cli.inputs import open_flow
+    from rfcore.cli.inputs import open_inputs
     from rfcore.mixture.fitting import cut_patches, fit_mixture
     from rfcore.pictures.fits import save_error_maps, save_histograms
 
     with staged_folder(out, FIT_RESULTS, overwrite) as folder:
-        flow = open_flow(**source, replaced=[out / name for name in FIT_RESULTS])
+        flow = open_inputs(source, [out / name for name in FIT_RESULTS]).flow()
         patches = cut_patches(flow, len(flow) // 2 if step is None else step, method, stride)
         result = fit_mixture(patches, primitives, metric, seed)
         gaussians = result.gaussians

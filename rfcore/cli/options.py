@@ -25,10 +25,25 @@ def _choice(option: Any, name: str, choices: Any, text: str) -> None:
 
 
 def _series(option: Any) -> None:
-    option("inputs", nargs="+", metavar="INPUT", help="a .pvd or .npz file, or .vti or .vtk files")
+    option("inputs", nargs="+", metavar="INPUT", help="a folder or files of PIV, ocean or CFD data")
     option("--dt", type=float, help="the time between steps, where the files do not give it")
     option("--array", metavar="NAME", help="the velocity array, or its two components as U,V")
     option("--time-axis", choices=["z"], help="read one 3D image as a series in time")
+    option("--level", type=float, help="the depth or level in NetCDF (default: the surface)")
+    option("--plane", metavar="z=0.5", help="where to cut a volume; z alone is its middle")
+    option(
+        "--bounds", type=float, nargs=4, metavar=("X0", "X1", "Y0", "Y1"), help="the part to keep"
+    )
+    option(
+        "--cell-size", type=float, help="the spacing to resample to (default: the mesh's median)"
+    )
+    for name, example in (("length", "mm"), ("velocity", "m/s"), ("time", "h, also for --dt")):
+        option(
+            f"--{name}-unit", metavar="UNIT", help=f"where the files give none: such as {example}"
+        )
+    option("--flip-v", action="store_true", help="reverse v, if it points against y")
+    text = "accept data whose pattern contradicts its time step, units or axes"
+    option("--no-check", action="store_false", dest="check", help=text)
 
 
 def _results(option: Any, kind: str = "DIR") -> None:
@@ -46,9 +61,12 @@ def _synthesis(option: Any) -> None:
 
 
 def _add_vortex_commands(commands: Any) -> None:
+    _series(_command(commands, "info", "inputs:info", "say what is understood of a series"))
+
     option = _command(commands, "extract", "extract:extract", "find the vortices of a series")
     _series(option)
     _results(option)
+    option("--animation", action="store_true", help="add an animation to the report")
     _choice(option, "--method", defaults.REACH, "how to estimate the frames")
     _choice(option, "--invariance", defaults.INVARIANCES, "the class of frames")
     option("--order", type=int, default=defaults.ORDER, help="of displacement frames" + _DEFAULT)

@@ -31,7 +31,7 @@ def inner_points(field: np.ndarray, margin: int = MARGIN) -> np.ndarray:
 
 def among(points: np.ndarray, position: np.ndarray, grid: Grid) -> np.ndarray:
     """Which positions lie on the marked ``points[y, x]``."""
-    columns, rows = np.rint((position - grid.origin) / grid.spacing).astype(int).T
+    columns, rows = np.rint(grid.to_cells(position)).astype(int).T
     return np.asarray(points[rows, columns])
 
 
@@ -67,4 +67,4 @@ class Judge:
         """|r| at each point for its own observer, and its RMS over that observer's window."""
         window = self.window
         pointwise = time_partial_residual(self.clean, frame) * (window.duration / window.speed)
-        return self._totals(pointwise, window.observers(frame))
+        return self._totals(pointwise, to_tensor(window.observers(frame), torch.device("cpu")))

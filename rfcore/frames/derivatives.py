@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+
+# dx and dy. On a map, dy is ``[y, 1]``.
+Spacing = Sequence[Any]
 
 
 class Derivatives(NamedTuple):
@@ -40,22 +43,22 @@ def _blend(before: Tensor, after: Tensor, share_after: float, masked: bool) -> T
     return slope
 
 
-def _slope(field: Tensor, axis: int, step: float, masked: bool) -> Tensor:
-    sides = field.diff(dim=axis) / step
+def _slope(field: Tensor, axis: int, step: float | Tensor, masked: bool) -> Tensor:
+    sides = field.diff(dim=axis)
     count = sides.shape[axis]
     before, after = sides.narrow(axis, 0, count - 1), sides.narrow(axis, 1, count - 1)
     first, last = sides.narrow(axis, 0, 1), sides.narrow(axis, count - 1, 1)
-    return torch.cat([first, _blend(before, after, 0.5, masked), last], axis)
+    return torch.cat([first, _blend(before, after, 0.5, masked), last], axis) / step
 
 
 def gradient(
-    field: Tensor, spacing: Sequence[float] = (1.0, 1.0), *, masked: bool = False
+    field: Tensor, spacing: Spacing = (1.0, 1.0), *, masked: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The x and y derivatives: central, or one-sided at borders and, if ``masked``, beside NaN."""
     return _slope(field, -1, spacing[0], masked), _slope(field, -2, spacing[1], masked)
 
 
-def curl(velocity: Tensor, spacing: Sequence[float]) -> Tensor:
+def curl(velocity: Tensor, spacing: Spacing) -> Tensor:
     """The vorticity of ``velocity[2, y, x]``, in which NaN marks masked points."""
     masked = bool(velocity.sum().isnan())
     v_x = _slope(velocity[1], -1, spacing[0], masked).nan_to_num()
@@ -64,7 +67,7 @@ def curl(velocity: Tensor, spacing: Sequence[float]) -> Tensor:
 
 
 def differentiate(
-    fields: Sequence[Tensor], offsets: Sequence[float], spacing: Sequence[float]
+    fields: Sequence[Tensor], offsets: Sequence[float], spacing: Spacing
 ) -> Derivatives:
     """Derivatives at the field whose time offset is 0, from it and its one or two neighbours.
 

@@ -17,14 +17,13 @@ from rfcore.devices import choose_device, full_precision
 from rfcore.errors import InputError
 from rfcore.flow import Flow
 from rfcore.frames.basis import Basis
+from rfcore.frames.chart import Chart
 from rfcore.frames.cnn.method import CnnMethod
-from rfcore.frames.derivatives import curl
 from rfcore.frames.frame import Frame
 from rfcore.frames.linear import LinearMethod
 from rfcore.frames.method import Method
 from rfcore.frames.patch.method import PatchMethod
-from rfcore.frames.units import Window, to_array, to_tensor
-from rfcore.grid import Grid
+from rfcore.frames.units import Window, to_array
 from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS
 from rfcore.times import step_index
 
@@ -42,8 +41,7 @@ class Options(TypedDict, total=False):
 
 def _method(
     name: str,
-    grid: Grid,
-    device: torch.device,
+    chart: Chart,
     basis: Basis,
     radius: int,
     stride: int,
@@ -55,14 +53,14 @@ def _method(
     if name == "patch-cnn":
         if basis.invariance != "objective":
             raise InputError("patch-cnn gives objective frames only. Use cnn or linear for others.")
-        return PatchMethod(grid, int(stride), Path(weights or PATCH_WEIGHTS), device)
+        return PatchMethod(chart, int(stride), Path(weights or PATCH_WEIGHTS))
     if (2 * radius + 1) ** 2 < len(basis.fields):
         raise InputError(f"A radius of {radius} has too few points for {basis.invariance} frames.")
     if name == "cnn":
-        return CnnMethod(grid, int(radius), basis, Path(weights or DEFAULT_WEIGHTS), device)
+        return CnnMethod(chart, int(radius), basis, Path(weights or DEFAULT_WEIGHTS))
     if weights is not None:
         raise InputError("The linear method takes no weights.")
-    return LinearMethod(grid, int(radius), basis)
+    return LinearMethod(chart, int(radius), basis)
 
 
 class FrameEstimator:
@@ -90,12 +88,13 @@ class FrameEstimator:
         self.flow = flow
         self.reach = defaults.REACH[method]
         self.basis = Basis(invariance, order)
-        place = choose_device(device)
-        solver = _method(method, flow.grid, place, self.basis, radius, stride, weights)
+        speed = flow.grid.cell_length / flow.usual_step
+        chart = self._chart = Chart(flow.grid, choose_device(device))
+        solver = _method(method, chart, self.basis, radius, stride, weights)
 
         @functools.lru_cache(maxsize=2 * self.reach + 2)
         def prepared(step: int) -> tuple[Any, Tensor]:
-            velocity = to_tensor(flow[step], place)
+            velocity = chart.draw(flow[step]) / speed
             return solver.prepare(velocity), velocity[0].isnan()
 
         self._solver = solver
@@ -114,22 +113,27 @@ class FrameEstimator:
             steps = {index: self._prepared(index) for index in order}
             solution = self._solver.solve([steps[index][0] for index in window.steps], window)
 
-        grid, keep = self.flow.grid, torch.where(steps[step][1], torch.nan, 1.0)
+        chart, keep = self._chart, torch.where(steps[step][1], torch.nan, 1.0)
         velocity, observers = solution.velocity * keep, solution.coefficients
         units = observers.new_tensor(self.basis.units(window.length, window.duration))
-        coefficients = to_array((observers * units.view(-1, 1, 1)).mul_(keep))
+        scaled = (observers * units.view(-1, 1, 1)).mul_(keep)
+        coefficients = to_array(chart.undraw(scaled, 2 * self.basis.degrees))
+        confidence = uncertainty = None
+        if solution.confidence is not None and solution.uncertainty is not None:
+            confidence = chart.undraw(solution.confidence * keep).cpu().numpy()
+            distance = (solution.uncertainty * keep * window.length)[None]
+            uncertainty = chart.undraw(distance)[0].cpu().numpy()
         return Frame(
             parameters=self.basis.rigid_part(coefficients),
-            velocity=to_array((velocity - observers[:2]).mul_(window.speed)),
-            vorticity=(curl(velocity, grid.relative_spacing) / window.duration).cpu().numpy(),
+            velocity=to_array(chart.undraw((velocity - observers[:2]).mul_(window.speed))),
+            vorticity=(chart.vorticity(velocity) / window.duration).cpu().numpy(),
             coefficients=coefficients,
             basis=self.basis,
-            grid=grid,
+            grid=self.flow.grid,
             step=step,
             time=float(self.flow.times[step]),
-            confidence=None
-            if solution.confidence is None
-            else (solution.confidence * keep).cpu().numpy(),
+            confidence=confidence,
+            uncertainty=uncertainty,
         )
 
 

@@ -29,6 +29,8 @@ class Frame:
         ``[y, x]``: the curl of v.
     confidence
         ``[y, x]``: the network's belief in the core at each place, or None for other methods.
+    uncertainty
+        ``[y, x]``: likewise, the distance within which that core lies in two cases out of three.
     """
 
     parameters: np.ndarray = field(repr=False)
@@ -40,6 +42,7 @@ class Frame:
     step: int
     time: float
     confidence: np.ndarray | None = field(default=None, repr=False)
+    uncertainty: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def invariance(self) -> str:

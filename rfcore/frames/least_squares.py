@@ -20,7 +20,7 @@ import torch
 from torch import Tensor
 
 from rfcore.frames.basis import RIGID, Basis, Field
-from rfcore.frames.derivatives import Derivatives
+from rfcore.frames.derivatives import Derivatives, Spacing
 from rfcore.frames.windows import Windows, tiles
 
 # Rows and columns of a tile, by the basis's degree. Small tiles keep the sums in cache, and keep
@@ -86,13 +86,15 @@ class WindowSums:
         self,
         flow: Derivatives,
         valid: Tensor,
-        spacing: Sequence[float],
+        spacing: Spacing,
         windows: Windows,
         basis: Basis = RIGID,
     ) -> None:
         self.basis, fields, valid = basis, basis.fields, valid.double()
-        y, x = (torch.arange(n).to(valid) - n / 2 for n in valid.shape[-2:])
-        x, y = x * spacing[0], y[:, None] * spacing[1]
+        height, width = valid.shape[-2:]
+        dy = valid.new_ones(height, 1) * spacing[1]
+        x = (torch.arange(width).to(valid) - width / 2) * spacing[0]
+        y = dy.cumsum(0) - (dy + dy.sum()) / 2
         monomial = functools.cache(lambda a, b: x**a * y**b)
         self._at_centre: Monomials = lambda a, b: windows.centres(monomial(a, b))
         flow = Derivatives(*(part.movedim(-3, 0) * valid for part in flow))
@@ -112,10 +114,10 @@ class WindowSums:
             windows.sum(_total([(f, monomial(a, b), columns[c]) for (c, a, b), f in field.items()]))
             for field in fields
         ]
-        self._eliminate(overlaps, couplings, min(map(abs, spacing)))
+        self._eliminate(overlaps, couplings, dy.abs().min().clamp_max(abs(spacing[0])))
 
     def _eliminate(
-        self, overlaps: dict[tuple[int, int], Tensor], couplings: list[Tensor], cell: float
+        self, overlaps: dict[tuple[int, int], Tensor], couplings: list[Tensor], cell: Tensor
     ) -> None:
         """Take u_t out. ``overlaps`` holds the sums of B_i·B_j that are not zero throughout."""
         self._variance: dict[tuple[int, int], Tensor] = {}
@@ -215,7 +217,7 @@ class WindowSums:
 def fit_observers(
     flow: Derivatives,
     valid: Tensor,
-    spacing: Sequence[float],
+    spacing: Spacing,
     radius: int,
     basis: Basis = RIGID,
     guidance: Sequence[Tensor] = (),
@@ -223,9 +225,12 @@ def fit_observers(
     """Coefficients ``[coefficient, y, x]`` of one field; ``guidance`` is a prior and a damping."""
     top_speed = flow.v.abs().max().double()
     coefficients = flow.v.new_empty(2 * len(basis.fields), *valid.shape)
+    dy = valid.new_ones(len(valid), 1, dtype=torch.float64) * spacing[1]
     for tile in tiles(valid.shape, radius, TILE_SIDES[basis.degrees[-1]]):
         piece = Derivatives(*(part[:, *tile.with_halo] for part in flow))
-        sums = WindowSums(piece, valid[tile.with_halo], spacing, tile, basis)
+        sums = WindowSums(
+            piece, valid[tile.with_halo], (spacing[0], dy[tile.with_halo[0]]), tile, basis
+        )
         solution = sums.solve(top_speed, *(part[:, *tile.region] for part in guidance))
         coefficients[:, *tile.region] = solution
     return coefficients

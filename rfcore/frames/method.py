@@ -16,13 +16,14 @@ class Solution(NamedTuple):
     velocity: Tensor  # [2, y, x], as recorded or denoised
     coefficients: Tensor  # [coefficient, y, x]
     confidence: Tensor | None = None
+    uncertainty: Tensor | None = None  # of the cores' positions
 
 
 class Method(Protocol):
-    """A way to estimate frames on one grid."""
+    """A way to estimate frames on one chart."""
 
     def prepare(self, velocity: Tensor) -> Any:
-        """Do the work that depends on one step ``[2, y, x]`` alone."""
+        """Do the work that depends on one step ``[2, y, x]`` alone, in cells per usual step."""
 
     def solve(self, prepared: Sequence[Any], window: Window) -> Solution:
         """Estimate the central step of a window from its prepared steps."""

@@ -7,16 +7,17 @@ import torch
 
 from rfcore.errors import InputError
 from rfcore.flow import Flow
+from rfcore.frames.chart import Chart
 from rfcore.frames.derivatives import differentiate, directional
 from rfcore.frames.frame import Frame
-from rfcore.frames.units import Window, to_tensor
+from rfcore.frames.units import Window
 from rfcore.times import step_at
 
 
 def _matching_step(flow: Flow, frame: Frame) -> int:
     if not flow.grid.matches(frame.grid):
         raise InputError(f"The flow's grid is {flow.grid}, but the frame's is {frame.grid}.")
-    step = step_at(flow.times, frame.time, np.diff(flow.times).min())
+    step = step_at(flow.times, frame.time, min(flow.usual_step, np.diff(flow.times).min()))
     if step is None:
         raise InputError(f"The flow has no step at the frame's time, {frame.time:g}.")
     return step
@@ -35,11 +36,13 @@ def time_partial_residual(flow: Flow, frame: Frame) -> np.ndarray:
         masked, and at points with no unmasked neighbour along x, y or time.
     """
     window = Window.around(flow, _matching_step(flow, frame), 1)
-    cpu = torch.device("cpu")
-    fields = [to_tensor(flow[step], cpu) / window.speed for step in window.steps]
-    derivatives = differentiate(fields, window.offsets, flow.grid.relative_spacing)
-    observers = window.observers(frame)
+    chart = Chart(flow.grid, torch.device("cpu"))
+    fields = [chart.draw(flow[step]) / window.speed for step in window.steps]
+    derivatives = differentiate(fields, window.offsets, chart.spacing)
+    observers = chart.draw(window.observers(frame), 2 * frame.basis.degrees)
     drift, acceleration = observers.unflatten(0, (2, -1))[:, :2]
     u_x, u_y = torch.tensordot(torch.from_numpy(frame.basis.to_gradient), observers, 1).split(2)
-    x, y = derivatives.along(drift) - directional(u_x, u_y, derivatives.v) - acceleration
+    x, y = chart.undraw(
+        derivatives.along(drift) - directional(u_x, u_y, derivatives.v) - acceleration
+    )
     return (torch.hypot(x, y) * (window.speed / window.duration)).numpy()

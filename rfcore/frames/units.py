@@ -21,24 +21,29 @@ class Window:
     offsets: list[float]  # each step's time from the central one, in `duration`
     duration: float
     length: float
+    pace: float  # `duration` as a multiple of the flow's usual step
 
     @classmethod
     def around(cls, flow: Flow, step: int, reach: int) -> Window:
         """The steps at most ``reach`` away from ``step``."""
         steps = steps_around(step, reach, len(flow))
         times = flow.times[steps.start : steps.stop] - flow.times[step]
-        duration = float(np.median(np.diff(times)))
-        return cls(steps, (times / duration).tolist(), duration, flow.grid.cell_size)
+        usual = flow.usual_step
+        pace = float(np.median(np.diff(times))) / usual
+        # Steps are prepared in the usual units, which then need no conversion.
+        pace = 1.0 if abs(pace - 1) < 0.1 else pace
+        duration = pace * usual
+        return cls(steps, (times / duration).tolist(), duration, flow.grid.cell_length, pace)
 
     @property
     def speed(self) -> float:
         """One cell per step, in the input's units."""
         return self.length / self.duration
 
-    def observers(self, frame: Frame) -> Tensor:
-        """A frame's coefficients in these units, as ``[coefficient, y, x]``."""
+    def observers(self, frame: Frame) -> np.ndarray:
+        """A frame's coefficients in these units."""
         scaled = frame.coefficients / frame.basis.units(self.length, self.duration)
-        return to_tensor(scaled.astype(np.float32), torch.device("cpu"))
+        return np.asarray(scaled, np.float32)
 
 
 def to_tensor(field: np.ndarray, device: torch.device) -> Tensor:

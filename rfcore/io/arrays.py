@@ -1,4 +1,4 @@
-"""Choosing the arrays of a VTK image that hold the velocity."""
+"""Choosing the arrays of a VTK dataset that hold the velocity."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def _components(data: Any) -> dict[str, int]:
     return {a.GetName(): a.GetNumberOfComponents() for a in arrays if a and a.GetName()}
 
 
-def _guesses(image: Any, found: list[dict[str, int]]) -> list[VelocityArrays]:
+def _guesses(image: Any, found: list[dict[str, int]], normal: int | None) -> list[VelocityArrays]:
     """The arrays that can be taken for the velocity, likeliest first."""
     vectors = [
         VelocityArrays(bool(on_cells), (name,))
@@ -43,8 +43,8 @@ def _guesses(image: Any, found: list[dict[str, int]]) -> list[VelocityArrays]:
         if count in (2, 3)
     ]
     guesses = [v for name in VECTOR_NAMES for v in vectors if v.names[0].lower() == name]
-    sizes = image.GetDimensions()
-    normal = min((2, 1, 0), key=sizes.__getitem__) if min(sizes) < 3 else 2
+    if normal is None:
+        normal = min((2, 1, 0), key=image.GetDimensions().__getitem__)
     for on_cells, arrays in enumerate(found):
         scalars = {name.lower(): name for name, count in arrays.items() if count == 1}
         for triple in COMPONENT_NAMES:
@@ -60,13 +60,19 @@ def _guesses(image: Any, found: list[dict[str, int]]) -> list[VelocityArrays]:
 
 
 def choose_arrays(
-    image: Any, array: str | Sequence[str] | None, on_cells: bool | None = None
+    image: Any,
+    array: str | Sequence[str] | None,
+    on_cells: bool | None = None,
+    normal: int | None = None,
 ) -> VelocityArrays:
-    """Find the named vector or pair of components, or else what is plainly the velocity."""
+    """Find the named vector or pair of components, or else what is plainly the velocity.
+
+    ``normal`` is the axis across the plane, which a flat image shows by itself.
+    """
     found = [_components(attributes(image, cells)) for cells in (False, True)]
     listing = ", ".join(repr(name) for arrays in found for name in arrays) or "none"
     if not array:
-        guesses = _guesses(image, found)
+        guesses = _guesses(image, found, normal)
         if not guesses:
             raise InputError(
                 "It is not clear which array is the velocity. Choose a vector array, or two "

@@ -1,4 +1,4 @@
-"""Results as VTK datasets, and back. ParaView imports this: numpy and vtkmodules only.
+"""Flows and frames as VTK images, and back. ParaView imports this: numpy and vtkmodules only.
 
 Saved ParaView states refer to these array names, so they may not change.
 """
@@ -10,20 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkImageData, vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkImageData
 
 from rfcore import defaults
 from rfcore.errors import InputError
 from rfcore.frames.basis import RIGID, Basis
 from rfcore.frames.frame import Frame
 from rfcore.grid import Grid
-from rfcore.io.images import plane_grid
-from rfcore.vortices.results import Cores, Tracks, Vortices
+from rfcore.io.images import describe, plane_grid
+from rfcore.vortices.results import Cores
 
-FRAME_ARRAYS = ("CoreConfidence", "FrameCoefficients")  # those that only some frames have
+FRAME_ARRAYS = ("CoreConfidence", "CoreUncertainty", "FrameCoefficients")  # not in all frames
 PARAMETER_NAMES = ("omega", "alpha", "w_x", "w_y", "a_x", "a_y")
-_SCALARS = ("sense", "circulation", "radius", "swirl", "confidence")
 
 
 def add_array(data: Any, name: str, values: ArrayLike) -> Any:
@@ -62,6 +60,7 @@ def grid_image(grid: Grid) -> vtkImageData:
     image.SetOrigin(*in_space(np.array(grid.origin), grid, grid.level)[0].tolist())
     image.SetSpacing(*np.abs(spacing).tolist())
     image.SetDirectionMatrix(*np.diag(np.sign(spacing)).ravel().tolist())
+    describe(image, grid)
     return image
 
 
@@ -73,8 +72,8 @@ def velocity_image(velocity: np.ndarray, grid: Grid) -> vtkImageData:
     return image
 
 
-def _stamp(dataset: Any, result: Frame | Cores) -> None:
-    # The pipeline's own time may be only a step number.
+def stamp(dataset: Any, result: Frame | Cores) -> None:
+    """Store the step and true time: the pipeline's own time may be only a step number."""
     add_array(dataset.GetFieldData(), "FlowTime", np.array([result.time], dtype=float))
     add_array(dataset.GetFieldData(), "FlowStep", np.array([result.step]))
 
@@ -98,13 +97,14 @@ def frame_to_image(frame: Frame) -> vtkImageData:
     for index, name in enumerate(PARAMETER_NAMES):
         parameters.SetComponentName(index, name)
     data.SetScalars(add_array(data, "FlowVorticity", frame.vorticity.ravel()))
-    if frame.confidence is not None:
+    if frame.confidence is not None and frame.uncertainty is not None:
         add_array(data, "CoreConfidence", frame.confidence.ravel())
+        add_array(data, "CoreUncertainty", frame.uncertainty.ravel())
     if frame.invariance != RIGID.invariance:
         add_array(data, "FrameCoefficients", frame.coefficients.reshape(frame.vorticity.size, -1))
         basis = [defaults.INVARIANCES.index(frame.invariance), frame.basis.order]
         add_array(image.GetFieldData(), "FrameBasis", np.array(basis))
-    _stamp(image, frame)
+    stamp(image, frame)
     return image
 
 
@@ -129,82 +129,24 @@ def image_to_frame(image: Any) -> Frame:
         basis,
         grid,
         confidence=get_array(data, "CoreConfidence").reshape(grid.shape) if marked else None,
+        uncertainty=get_array(data, "CoreUncertainty").reshape(grid.shape) if marked else None,
         **stamp_of(image),
     )
 
 
-def _cells(offsets: ArrayLike, points: ArrayLike) -> vtkCellArray:
-    cells = vtkCellArray()
-    cells.SetData(
-        *(numpy_to_vtk(np.array(a, dtype=np.int64), deep=True) for a in (offsets, points))
-    )
-    return cells
-
-
-def _points(vortices: Vortices, height: ArrayLike) -> vtkPolyData:
-    grid, mesh, points = vortices.grid, vtkPolyData(), vtkPoints()
-    points.SetData(numpy_to_vtk(in_space(vortices.position, grid, height), deep=True))
-    mesh.SetPoints(points)
-    data = mesh.GetPointData()
-    for name in _SCALARS:
-        add_array(data, name.capitalize(), getattr(vortices, name))
-    add_array(data, "Drift", in_space(vortices.drift, grid))
-    data.SetActiveScalars("Sense")
-    numbers = [*grid.shape, *grid.spacing, *grid.origin, *grid.axes, grid.level]
-    add_array(mesh.GetFieldData(), "FlowGrid", np.array(numbers))
-    return mesh
-
-
-def mesh_grid(mesh: Any) -> Grid:
-    """The grid of the flow that cores or tracks were found in."""
-    numbers = get_array(mesh.GetFieldData(), "FlowGrid").tolist()
-    shape, spacing, origin, axes = (tuple(numbers[k : k + 2]) for k in (0, 2, 4, 6))
-    return Grid(shape, spacing, origin, axes, numbers[8])
-
-
-def cores_to_mesh(cores: Cores) -> vtkPolyData:
-    """One vertex for each core."""
-    mesh = _points(cores, cores.grid.level)
-    mesh.SetVerts(_cells(np.arange(len(cores) + 1), np.arange(len(cores))))
-    _stamp(mesh, cores)
-    return mesh
-
-
-def mesh_to_cores(mesh: Any) -> Cores:
-    """The inverse of `cores_to_mesh`."""
-    grid, data = mesh_grid(mesh), mesh.GetPointData()
-    rows: dict[str, Any]
-    if mesh.GetNumberOfPoints():
-        rows = {name: get_array(data, name.capitalize()).copy() for name in _SCALARS}
-        rows["position"] = vtk_to_numpy(mesh.GetPoints().GetData()).take(grid.axes, 1)
-        rows["drift"] = get_array(data, "Drift").take(grid.axes, 1)
-    else:
-        # Files and filters drop the arrays of an empty dataset.
-        rows = {name: np.empty(0, int if name == "sense" else float) for name in _SCALARS}
-        rows["position"] = rows["drift"] = np.empty((0, 2))
-    return Cores(grid=grid, **rows, **stamp_of(mesh))
-
-
-def tracks_to_mesh(tracks: Tracks, time_scale: float = 0.0) -> vtkPolyData:
-    """One line for each track, which rises from the plane by ``time_scale`` per unit of time.
-
-    A track of one step is a vertex.
-    """
-    elapsed = tracks.time - tracks.time.min(initial=np.inf)
-    mesh = _points(tracks, tracks.grid.level + time_scale * elapsed)
-    lengths = tracks.lengths
-    alone = lengths[tracks.track] == 1
-    mesh.SetVerts(_cells(np.arange(alone.sum() + 1), np.flatnonzero(alone)))
-    mesh.SetLines(_cells(np.r_[0, lengths[lengths > 1].cumsum()], np.flatnonzero(~alone)))
-    for name in ("track", "time", "step"):
-        add_array(mesh.GetPointData(), name.capitalize(), getattr(tracks, name))
-    return mesh
+def _with_scalars(frame_image: Any, name: str, values: np.ndarray) -> vtkImageData:
+    image = vtkImageData()
+    image.ShallowCopy(frame_image)
+    add_array(image.GetPointData(), name, values.ravel())
+    image.GetPointData().SetActiveScalars(name)
+    return image
 
 
 def with_residual(frame_image: Any, residual: np.ndarray) -> vtkImageData:
     """A frame's image with the active scalars "Residual" added."""
-    image = vtkImageData()
-    image.ShallowCopy(frame_image)
-    add_array(image.GetPointData(), "Residual", residual.ravel())
-    image.GetPointData().SetActiveScalars("Residual")
-    return image
+    return _with_scalars(frame_image, "Residual", residual)
+
+
+def with_regions(frame_image: Any, regions: np.ndarray) -> vtkImageData:
+    """A frame's image with the active scalars "Region" added."""
+    return _with_scalars(frame_image, "Region", regions)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
 from typing import Any
 
 import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkStringArray
 from vtkmodules.vtkCommonDataModel import vtkDataSetAttributes
 
 from rfcore.errors import InputError
 from rfcore.grid import Grid
 from rfcore.io.arrays import VelocityArrays, attributes
+from rfcore.units import Units
 
 
 def require_image(data: Any) -> Any:
@@ -23,6 +27,40 @@ def require_image(data: Any) -> Any:
             f"The data must be an image (vtkImageData), not {kind}. Resample it first."
         )
     return data
+
+
+def is_flat_image(data: Any) -> bool:
+    """Whether a dataset is an upright image that is one point or one cell thick."""
+    if not data.IsA("vtkImageData") or min(data.GetDimensions()) > 2:
+        return False
+    direction = np.reshape(data.GetDirectionMatrix().GetData(), (3, 3))
+    upright = np.abs(direction - np.diag(direction.diagonal())).max() <= 1e-6
+    return bool(
+        upright and (min(data.GetDimensions()) < 2 or not data.GetPointData().GetNumberOfArrays())
+    )
+
+
+def describe(dataset: Any, grid: Grid) -> None:
+    """Store what a grid knows beside its points: its units, and whether it is geographic."""
+    if grid.geographic or grid.units != Units():
+        text = vtkStringArray()
+        text.SetName("FlowUnits")
+        facts = {"geographic": grid.geographic, "west": grid.west, **dataclasses.asdict(grid.units)}
+        text.InsertNextValue(json.dumps(facts))
+        dataset.GetFieldData().AddArray(text)
+
+
+def description(dataset: Any) -> dict[str, Any]:
+    """What `describe` stored, as arguments of `Grid`."""
+    text = dataset.GetFieldData().GetAbstractArray("FlowUnits")
+    if text is None:
+        return {}
+    facts = json.loads(text.GetValue(0))
+    return {
+        "geographic": facts.pop("geographic"),
+        "west": facts.pop("west"),
+        "units": Units(**facts),
+    }
 
 
 def lattice(image: Any, on_cells: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -45,14 +83,13 @@ def plane_grid(image: Any, on_cells: bool = False) -> Grid:
     if counts.min() < 1:
         raise InputError("The image is empty.")
     if counts.min() > 1:
-        raise InputError(
-            f"The image is a volume of {' x '.join(map(str, counts))} values, not a plane. "
-            'Extract one layer of it; or, if z is time, read it with time_axis="z" (--time-axis z).'
-        )
+        raise InputError(f"The image is a volume of {' x '.join(map(str, counts))} values.")
     normal = int(np.flatnonzero(counts == 1)[-1])
     axes = [axis for axis in range(3) if axis != normal]
     shape, level = tuple(counts[axes[::-1]]), float(origin[normal])
-    return Grid(shape, tuple(spacing[axes]), tuple(origin[axes]), tuple(axes), level)
+    return Grid(
+        shape, tuple(spacing[axes]), tuple(origin[axes]), tuple(axes), level, **description(image)
+    )
 
 
 def _hidden(data: Any, on_cells: bool) -> list[np.ndarray]:

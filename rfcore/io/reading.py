@@ -1,119 +1,125 @@
-"""Files to `Flow`."""
+"""Files and xarray datasets to `Flow`."""
 
 from __future__ import annotations
 
-import zipfile
-import zlib
+import importlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from rfcore.errors import InputError, MissingFileError
+from rfcore.errors import InputError
 from rfcore.flow import Flow
-from rfcore.io.arrays import choose_arrays
-from rfcore.io.images import lattice, velocity_values
-from rfcore.io.paths import Source, find_files, require_even_numbering
-from rfcore.io.series import image_flow, naming
-from rfcore.io.vtk_files import IMAGE_SUFFIXES, read_collection, read_image, stored_time
-from rfcore.times import resolve_times, stated_times
+from rfcore.io.assembly import Series
+from rfcore.io.options import ReadOptions
+from rfcore.io.paths import find_files, kind_of
+from rfcore.io.recording import Recording, naming
 
-Array = str | Sequence[str] | None
-
-
-def _read_npz(path: Path, array: Array, dt: float | None) -> Flow:
-    name, *more = [array] if isinstance(array, str) else array or ["velocity"]
-    if more:
-        raise InputError("An .npz flow keeps both components in one array.")
-    data: dict[str, Any]
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            listing = ", ".join(archive.files)
-            data = {k: archive[k] for k in (name, "spacing", "origin", "times") if k in archive}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
-        raise InputError(f"The file is damaged or is not a plain .npz archive: {error}") from error
-    for required in (name, "spacing"):
-        if required not in data:
-            raise InputError(f"There is no array {required!r}. The arrays are: {listing}.")
-    return Flow(data[name], data["spacing"], data.get("origin", (0, 0)), data.get("times"), dt=dt)
+# The reader of each kind of file, and whether it takes several. Each needs its own libraries.
+_READERS = {
+    "collection": ("formats.vtk:read_vtk", False),
+    "mesh": ("formats.vtk:read_vtk", True),
+    "labelled": ("formats.labelled:read_labelled", True),
+    "davis": ("formats.davis:read_davis", True),
+    "amira": ("formats.amira:read_amira", False),
+    "npz": ("formats.npz:read_npz", False),
+    "table": ("tables.reader:read_tables", True),
+}
 
 
-def _read_stack(path: Path, array: Array, dt: float | None) -> Flow:
-    image = read_image(path)
-    arrays = choose_arrays(image, array)
-    counts, spacing, origin = lattice(image, arrays.on_cells)
-    velocity = velocity_values(image, arrays, (0, 1)).reshape(*counts[::-1], 2)
-    # VTK's default spacing of 1 says nothing about time, wherever the origin is.
-    times = None if spacing[2] == 1 else origin[2] + spacing[2] * np.arange(counts[2])
-    return Flow(velocity, tuple(spacing[:2]), tuple(origin[:2]), times, dt=dt)
+def _read_files(files: list[Path], options: ReadOptions) -> Recording:
+    kinds = {kind_of(file) or "table" for file in files}
+    kind = kinds.pop()
+    name, several = _READERS[kind]
+    if kinds or (len(files) > 1 and (options.time_axis or not several)):
+        raise InputError(f"Name one series, not several: {', '.join(sorted(map(str, files))[:4])}.")
+    if options.time_axis and kind not in ("mesh", "amira"):
+        raise InputError(f"{files[0]}: time_axis is for one .vti or .vtk file.")
+    module, function = name.split(":")
+    reader = getattr(importlib.import_module(f"rfcore.io.{module}"), function)
+    if kind in ("amira", "npz"):
+        with naming(files[0]):
+            recording: Recording = reader(files[0], options)
+    else:
+        recording = reader(files, options)
+    recording.files = list(dict.fromkeys([*files, *recording.files]))
+    return recording
 
 
-def _stored_times(files: Sequence[Path]) -> list[float] | None:
-    times = []
-    for file in files:
-        with naming(file):
-            time = stored_time(file)
-        if time is None:
-            return None
-        times.append(time)
-    return times
+def open_series(source: Any, options: ReadOptions) -> Series:
+    """What `read` understands of a source, before it needs times."""
+    parts = list(source) if isinstance(source, list | tuple) else [source]
+    if parts and hasattr(parts[0], "coords"):
+        from rfcore.io.formats.labelled import read_xarray
 
-
-def _read_series(
-    files: list[Path], listed: list[float] | None, array: Array, dt: float | None
-) -> Flow:
-    for file in files:
-        if not file.is_file():
-            raise MissingFileError(f"There is no file {file}.")
-        if file.suffix.lower() not in IMAGE_SUFFIXES:
-            raise InputError(f"{file}: A step must be an image in a .vti or .vtk file.")
-    times = listed or _stored_times(files)
-    if times:
-        order = np.argsort(times, kind="stable")
-        files, times = [files[k] for k in order], [times[k] for k in order]
-    return image_flow(
-        lambda step: read_image(files[step]),
-        files,
-        lambda: resolve_times(len(files), stated_times(times), dt),
-        array,
-    )
+        return Series(read_xarray(parts, options), options)
+    notes: list[str] = []
+    recording = _read_files(find_files(source, notes), options)
+    recording.notes = notes + recording.notes
+    return Series(recording, options)
 
 
 def read(
-    source: Source, *, array: Array = None, dt: float | None = None, time_axis: str | None = None
+    source: Any,
+    *,
+    array: str | Sequence[str] | None = None,
+    dt: float | None = None,
+    time_axis: str | None = None,
+    level: float | None = None,
+    plane: str | None = None,
+    bounds: Sequence[float] | None = None,
+    cell_size: float | None = None,
+    length_unit: str | None = None,
+    velocity_unit: str | None = None,
+    time_unit: str | None = None,
+    flip_v: bool = False,
+    check: bool = True,
 ) -> Flow:
-    """Open a time series. The steps of a series of files are read when they are needed.
+    """Open a time series. Its steps are read when they are needed.
+
+    Positions keep the input's unit. The velocity is converted to that unit per second, or per
+    frame if it is not calibrated. What was assumed on the way is logged, and is in ``notes``.
 
     Parameters
     ----------
     source
-        A path, folder, glob or list: one .pvd file, numbered .vti or .vtk images, or an .npz
-        file with ``velocity[t, y, x, 2]``, ``spacing``, ``origin`` and ``times``.
+        A path, folder, glob or list of PIV tables, NetCDF or Zarr, or files of a simulation; or
+        an xarray Dataset, or a pair of DataArrays.
     array
-        The name of the velocity, or the names of its two components. The default is the array
-        that is plainly the velocity.
+        The name of the velocity, or the names of its two components. The default is what is
+        plainly the velocity.
     dt
-        The time between steps. It is required where the files have no times, or only 0, 1, 2...,
-        and replaces any that they have.
+        The time between steps. It is required where the files have no times, or only count their
+        steps, and replaces any that they have.
     time_axis
         "z" reads one 3D image as a series of planes, with time along z.
+    level
+        The depth or level of a NetCDF variable. The default for depth is the surface.
+    plane
+        Where to cut a volume, such as "z=0.5", or "z" for its middle.
+    bounds
+        (x0, x1, y0, y1): the part to keep.
+    cell_size
+        The spacing to resample to. For a mesh, the default is that of its median cell.
+    length_unit, velocity_unit, time_unit
+        Such as "mm", "m/s" and "h", where the files have none or wrong ones. ``time_unit`` is
+        that of ``dt`` too.
+    flip_v
+        Reverse v, for data in which it points against y.
+    check
+        Refuse data whose pattern contradicts its time step, units or axes.
     """
-    if time_axis not in (None, "z"):
-        raise InputError(f'time_axis must be "z" or None, not {time_axis!r}.')
-    files = find_files(source)
-    path, suffix = files[0], files[0].suffix.lower()
-    if suffix not in (".pvd", ".npz", *IMAGE_SUFFIXES):
-        raise InputError(f"{path}: rfcore reads .pvd, .vti, .vtk and .npz files.")
-    if time_axis and suffix not in IMAGE_SUFFIXES:
-        raise InputError(f"{path}: time_axis is for one .vti or .vtk file.")
-    if suffix in IMAGE_SUFFIXES and not time_axis:
-        if dt is not None and len(files) > 1:
-            require_even_numbering(files)
-        return _read_series(files, None, array, dt)
-    if len(files) > 1:
-        raise InputError(f"Name one series, not several: {', '.join(sorted(map(str, files))[:4])}.")
-    if suffix == ".pvd":
-        return _read_series(*read_collection(path), array, dt)
-    with naming(path):
-        return (_read_stack if time_axis else _read_npz)(path, array, dt)
+    options = ReadOptions(
+        array,
+        dt,
+        time_axis,
+        level,
+        plane,
+        bounds,
+        cell_size,
+        length_unit,
+        velocity_unit,
+        time_unit,
+        flip_v,
+        check,
+    )
+    return open_series(source, options).flow()

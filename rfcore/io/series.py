@@ -1,45 +1,47 @@
-"""A flow from a series of VTK images, wherever they come from."""
+"""A recording from a series of VTK datasets, wherever they come from."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rfcore.errors import InputError
-from rfcore.flow import Flow
-from rfcore.io.arrays import choose_arrays
-from rfcore.io.images import plane_grid, plane_velocity, require_image
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put the name of the file or step in front of any complaint about it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+from rfcore.io.meshes import PlaneSampler
+from rfcore.io.options import ReadOptions
+from rfcore.io.recording import Recording, naming
+from rfcore.times import stated_times
 
 
-def image_flow(
+def dataset_recording(
+    kind: str,
     load: Callable[[int], Any],
     names: Sequence[object],
-    times: Callable[[], np.ndarray],
-    array: str | Sequence[str] | None,
-) -> Flow:
-    """A lazy flow. ``times`` is asked once the first image has been found to be a planar flow."""
+    times: ArrayLike | None,
+    options: ReadOptions,
+) -> Recording:
+    """Only the first dataset is loaded now. Its units are known if rfcore itself wrote it."""
     with naming(names[0]):
-        first = require_image(load(0))
-        arrays = choose_arrays(first, array)
-        grid = plane_grid(first, arrays.on_cells)
+        first = load(0)
+        sampler = PlaneSampler(first, options)
 
     def velocity(step: int) -> np.ndarray:
-        with naming(names[step]):
-            image = require_image(load(step)) if step else first
-            return plane_velocity(image, choose_arrays(image, arrays.names, arrays.on_cells), grid)
+        return sampler.velocity(load(step) if step else first)
 
-    flow = Flow.lazy(velocity, grid, times())
-    flow.require_data()
-    return flow
+    units = sampler.grid.units
+    return Recording(
+        kind,
+        sampler.grid,
+        velocity,
+        names,
+        sampler.arrays.names,
+        times=np.array(times, dtype=float) if times is not None and np.size(times) else None,
+        counted=stated_times(times) is None,
+        length_unit=units.length,
+        velocity_unit=f"{units.length}/{units.time}" if units.length and units.time else "",
+        time_unit=units.time,
+        epoch=units.epoch,
+        calendar=units.calendar,
+        notes=sampler.notes,
+    )

@@ -20,12 +20,8 @@ def staged_file(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
-@contextmanager
-def staged_folder(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
-    """Give a draft folder whose entries ``names`` move into ``folder`` if the block succeeds.
-
-    Other entries of ``folder`` are left alone.
-    """
+def require_room(folder: Path, names: Sequence[str], overwrite: bool) -> Path:
+    """Raise unless ``names`` may be written in a folder. Returns its nearest existing ancestor."""
     folder = folder.resolve()
     home = next(place for place in (folder, *folder.parents) if place.exists())
     if not home.is_dir():
@@ -35,12 +31,29 @@ def staged_folder(folder: Path, names: Sequence[str], overwrite: bool) -> Iterat
         raise InputError(
             f"{folder} already holds {', '.join(taken)}. Choose another folder, or add --overwrite."
         )
-    with tempfile.TemporaryDirectory(dir=home, prefix=".rfcore-") as scratch:
-        draft = Path(scratch, "draft")
-        draft.mkdir()
-        yield draft
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in taken:
-            (folder / name).rename(Path(scratch, name))
-        for entry in draft.iterdir():
-            entry.rename(folder / entry.name)
+    return home
+
+
+def publish(draft: Path, folder: Path, names: Sequence[str]) -> None:
+    """Replace the entries ``names`` of a folder by those of a draft. Others are left alone."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".rfcore-") as earlier:
+        for name in names:
+            if (folder / name).exists():
+                (folder / name).rename(Path(earlier, name))
+        for name in names:
+            if (draft / name).exists():
+                (draft / name).rename(folder / name)
+
+
+@contextmanager
+def staged_folder(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
+    """Give a draft folder whose entries ``names`` move into ``folder`` if the block succeeds."""
+    home = require_room(folder, names, overwrite)
+    with tempfile.TemporaryDirectory(dir=home, prefix=".rfcore-") as draft:
+        yield Path(draft)
+        publish(
+            Path(draft),
+            folder,
+            [*names, *(entry.name for entry in Path(draft).iterdir() if entry.name not in names)],
+        )

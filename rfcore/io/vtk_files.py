@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import json
+import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+from vtkmodules import vtkIOXML
 from vtkmodules.vtkCommonCore import vtkLogger, vtkOutputWindow, vtkStringOutputWindow
-from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
-from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLImageDataWriter, vtkXMLPolyDataWriter
 
 from rfcore.errors import InputError
-from rfcore.io.images import require_image
+from rfcore.grid import require_size
+from rfcore.io.paths import SUFFIXES
 
-IMAGE_SUFFIXES = (".vti", ".vtk")
+MAX_VOLUME = 1024**3
+_XML_KINDS = {".vti": "ImageData", ".vtu": "UnstructuredGrid", ".vtp": "PolyData"}
 
 
 @contextmanager
@@ -31,41 +37,87 @@ def _complaints(kind: type[Exception], message: str) -> Iterator[None]:
     finally:
         vtkOutputWindow.SetInstance(before)
         vtkLogger.SetStderrVerbosity(verbosity)
-    if text := window.GetOutput():
+    text = window.GetOutput()
+    # Only the legacy reader merely warns of a file that ends early.
+    if start := re.search(r"ERROR|Warning(?=.*\n.*(Error|EOF|end of file))", text):
+        text = text[start.start() :]
         # The first line is a place in VTK's source, and the second starts with an address.
         cause = re.sub(r"^.*?\(\w+\): ", "", [*text.splitlines(), ""][1])
         raise kind(f"{message}: {cause}")
 
 
-def read_image(path: Path) -> Any:
-    """The vtkImageData in a .vti or legacy .vtk file."""
-    reader: Any = vtkXMLImageDataReader()
-    if path.suffix.lower() == ".vtk":
-        reader = vtkDataSetReader()
-        reader.ReadAllScalarsOn()
-        reader.ReadAllVectorsOn()
-    reader.SetFileName(str(path))
-    with _complaints(InputError, "The file is damaged or is not a VTK image"):
-        reader.Update()
-    return require_image(reader.GetOutput())
+def _pyvista_reader(path: Path) -> Any:
+    import pyvista as pv
+
+    if path.is_dir() or path.suffix.lower() == ".foam":
+        case = path if path.is_dir() else path.parent
+        reader = pv.POpenFOAMReader(case / "system" / "controlDict" if path.is_dir() else path)
+        if len(reader.time_values) < 2 and (case / "processor0").exists():
+            reader.case_type = "decomposed"
+        # The solver's own values are those on the cells.
+        reader.cell_to_point_creation = False
+        return reader.reader
+    if path.suffix.lower() not in (*SUFFIXES["collection"], *SUFFIXES["mesh"]):
+        raise InputError("The file is not a dataset of a kind that rfcore reads.")
+    suffix = path.suffix.lower()
+    return pv.get_reader(path, force_ext=".xdmf" if suffix == ".xmf" else suffix).reader
 
 
-def stored_time(path: Path) -> float | None:
-    """The time in the file's "TimeValue" field, which is where VTK and ParaView keep it."""
-    if path.suffix.lower() == ".vtk":
-        array = read_image(path).GetFieldData().GetArray("TimeValue")
-        return float(array.GetTuple1(0)) if array else None
-    reader = vtkXMLImageDataReader()
-    reader.SetFileName(str(path))
-    with _complaints(InputError, "The file is damaged or is not a VTK image"):
-        reader.UpdateInformation()
-    times = reader.GetOutputInformation(0).Get(vtkStreamingDemandDrivenPipeline.TIME_STEPS())
-    return float(times[0]) if times else None
+class DatasetFile:
+    """A file that holds one dataset, or one for each of several times."""
+
+    def __init__(self, path: Path) -> None:
+        suffix = path.suffix.lower()
+        self._legacy = suffix == ".vtk"
+        with self._checked():
+            if self._legacy:
+                self._reader: Any = vtkDataSetReader()
+                self._reader.ReadAllScalarsOn()
+                self._reader.ReadAllVectorsOn()
+            elif suffix in _XML_KINDS:
+                self._reader = getattr(vtkIOXML, f"vtkXML{_XML_KINDS[suffix]}Reader")()
+            else:
+                self._reader = _pyvista_reader(path)
+            if self._legacy or suffix in _XML_KINDS:
+                self._reader.SetFileName(str(path))
+            self._reader.UpdateInformation()
+        self._information = self._reader.GetOutputInformation(0)
+        if self._information.Has(Pipeline.WHOLE_EXTENT()):
+            sizes = sorted(np.diff(self._information.Get(Pipeline.WHOLE_EXTENT()))[::2] + 1)
+            # Cell data has one point more along each side.
+            require_size((sizes[1] - 1, sizes[2] - 1))
+            if math.prod(map(int, sizes)) > MAX_VOLUME:
+                raise InputError(f"The volume is over the limit of {MAX_VOLUME:,} points.")
+
+    def _checked(self) -> AbstractContextManager[None]:
+        return _complaints(InputError, "The file is damaged or is not what its suffix says")
+
+    def times(self) -> list[float]:
+        """The times in the file. VTK and ParaView keep a single one in the field "TimeValue"."""
+        if self._legacy:
+            array = self.read().GetFieldData().GetArray("TimeValue")
+            return [float(array.GetTuple1(0))] if array else []
+        return list(self._information.Get(Pipeline.TIME_STEPS()) or ())
+
+    def read(self, time: float | None = None) -> Any:
+        """The dataset at a time."""
+        with self._checked():
+            if time is None:
+                self._reader.Update()
+            else:
+                self._reader.UpdateTimeStep(time)
+        output = self._reader.GetOutputDataObject(0)
+        if output is None:
+            raise InputError("The file is empty or truncated.")
+        # The reader would fill the same object again.
+        copy = output.NewInstance()
+        (copy.ShallowCopy if time is None else copy.DeepCopy)(output)
+        return copy
 
 
 def write_dataset(path: Path, dataset: Any, *, small: bool = False) -> None:
     """Write a .vti or .vtp file; ``small`` spends time on compression."""
-    writer = vtkXMLImageDataWriter() if path.suffix == ".vti" else vtkXMLPolyDataWriter()
+    writer = getattr(vtkIOXML, f"vtkXML{_XML_KINDS[path.suffix.lower()]}Writer")()
     writer.SetFileName(str(path))
     writer.SetInputData(dataset)
     writer.EncodeAppendedDataOff()
@@ -76,24 +128,35 @@ def write_dataset(path: Path, dataset: Any, *, small: bool = False) -> None:
         writer.Write()
 
 
-def read_collection(path: Path) -> tuple[list[Path], list[float] | None]:
-    """The files that a .pvd file lists, and their times if it gives them."""
+def _entries(path: Path) -> list[tuple[str, Any]]:
+    if path.suffix.lower() == ".series":
+        return [
+            (entry["name"], entry.get("time")) for entry in json.loads(path.read_bytes())["files"]
+        ]
+    listed = ElementTree.parse(path).findall("Collection/DataSet")
+    return [(entry.attrib["file"], entry.get("timestep")) for entry in listed]
+
+
+def read_collection(path: Path) -> tuple[list[list[Path]], list[float] | None]:
+    """The files of each step of a .pvd or .series file, and their times if it gives them."""
     try:
-        entries = ElementTree.parse(path).findall("Collection/DataSet")
-        files = [path.parent / entry.attrib["file"].replace("\\", "/") for entry in entries]
-        times = [float(entry.attrib["timestep"]) for entry in entries if "timestep" in entry.attrib]
-    except (ElementTree.ParseError, KeyError, ValueError) as error:
-        raise InputError(f"{path}: The file is not a valid .pvd collection: {error}.") from error
-    if 0 < len(times) < len(files):
+        entries = [(path.parent / name.replace("\\", "/"), time) for name, time in _entries(path)]
+        times = [float(time) for _, time in entries if time is not None]
+    except (ElementTree.ParseError, KeyError, ValueError, TypeError) as error:
+        raise InputError(f"{path}: The file is not a valid collection: {error}.") from error
+    if 0 < len(times) < len(entries):
         raise InputError(f"{path}: Some of its data sets have no timestep.")
-    if not files:
+    if not entries:
         raise InputError(f"{path}: The collection lists no files.")
-    parts = [entry.get("part") for entry in entries]
-    if len(set(parts)) > 1 and len(set(times)) < len(times):
-        raise InputError(
-            f"{path}: Its times repeat, for several parts. rfcore needs one image for each step."
-        )
-    return files, times or None
+    if not times:
+        return [[file] for file, _ in entries], None
+    steps: dict[float, list[Path]] = defaultdict(list)
+    for (file, _), time in zip(entries, times, strict=True):
+        steps[time].append(file)
+    if len(set(map(len, steps.values()))) > 1:
+        time = max(steps, key=lambda time: len(steps[time]))
+        raise InputError(f"{path}: The times repeat: {len(steps[time])} files are at {time:g}.")
+    return list(steps.values()), list(steps)
 
 
 def write_collection(path: Path, files: Mapping[float, Path]) -> None:

@@ -62,6 +62,8 @@ def cut_patches(
     flow: Flow, step: int, method: str = "linear", stride: int | None = None
 ) -> Patches:
     """Patches of one step in its optimal frame, but for those that are mostly masked."""
+    if flow.grid.geographic:
+        raise InputError("The mixture is fitted to planar flows, not to longitude-latitude grids.")
     room = np.subtract(flow.grid.shape, SIDE)
     if room.min() < 0:
         raise InputError(f"A patch has {SIDE} x {SIDE} points, but the grid is {flow.grid}.")

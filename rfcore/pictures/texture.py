@@ -19,10 +19,12 @@ COLORMAP = "RdBu_r"
 SENSE_COLORS = {1: "#c1121f", -1: "#0b4fa8"}
 
 
-def color_limit(curl: np.ndarray) -> float:
+def color_limit(curl: np.ndarray, default: float = 1.0) -> float:
     """A vorticity at which the colours saturate, which thin boundary layers do not dominate."""
     known = np.abs(curl[np.isfinite(curl)])
-    return float(np.percentile(known, 99.5)) if known.any() else 1.0
+    return (
+        float(np.percentile(known, 99.5)) if known.any() and np.percentile(known, 99.5) else default
+    )
 
 
 def _streaks(direction: torch.Tensor) -> torch.Tensor:
@@ -45,7 +47,9 @@ def flow_texture(velocity: np.ndarray, grid: Grid, curl: np.ndarray, limit: floa
     """RGB ``[y, x, 3]`` in square pixels, from the first grid point to the last."""
     sides = np.abs(grid.spacing[::-1]) * np.subtract(grid.shape, 1)
     shape = np.clip(sides * np.sqrt(PIXELS / sides.prod()), 2, 4096).astype(int).tolist()
-    heading = velocity * np.sign(grid.spacing) / (np.abs(np.nan_to_num(velocity)).max() or 1)
+    y = grid.coordinates[1]
+    heading = velocity * np.sign(grid.spacing) / grid.metric(np.stack([y, y], -1))[:, None]
+    heading /= np.abs(np.nan_to_num(heading)).max() or 1
     layers = np.dstack([heading, curl / limit, np.isnan(velocity[..., 0])]).astype(np.float32)
     fields = to_tensor(layers, torch.device("cpu")).nan_to_num()[None]
     fields = functional.interpolate(fields, shape, mode="bilinear", align_corners=True)[0]

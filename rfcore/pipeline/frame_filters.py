@@ -7,18 +7,21 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from vtkmodules.vtkCommonDataModel import vtkDataObject, vtkDataSetAttributes, vtkImageData
-from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
+from vtkmodules.vtkCommonDataModel import vtkDataSetAttributes, vtkImageData
 
 from rfcore import defaults
 from rfcore.errors import InputError, RfcoreError
 from rfcore.grid import Grid
 from rfcore.io import datasets
 from rfcore.io.arrays import VelocityArrays, array_names, attributes, choose_arrays
-from rfcore.io.images import plane_grid, plane_velocity, require_image
+from rfcore.io.images import is_flat_image, plane_grid, plane_velocity, require_image
+from rfcore.io.meshes import PlaneSampler, fluid_part
+from rfcore.io.numbering import places
+from rfcore.io.options import ReadOptions
+from rfcore.pipeline.algorithm import announce
 from rfcore.pipeline.temporal import TemporalFilter
 from rfcore.pipeline.upstream import peek
-from rfcore.times import resolve_times, stated_times, step_at, steps_around
+from rfcore.times import require_series, resolve_times, stated_times, step_at, steps_around
 
 _LIBRARY_OPTIONS = {
     "radius": defaults.RADIUS,
@@ -48,8 +51,17 @@ def _copy(data: Any) -> vtkImageData:
     return image
 
 
+def _sampled(sampler: PlaneSampler, data: Any) -> _Step:
+    """An image keeps all its arrays. Of other data, the velocity is resampled."""
+    if sampler.is_direct:
+        image = _copy(fluid_part(data))
+        return _Step(image, choose_arrays(image, sampler.arrays.names, sampler.arrays.on_cells))
+    image = datasets.velocity_image(sampler.velocity(data), sampler.grid)
+    return _Step(image, VelocityArrays(False, ("Velocity",)))
+
+
 class FrameFilter(TemporalFilter):
-    """The reference frames of a series of images. The input's arrays are passed on.
+    """The reference frames of a series of planes. The arrays of images are passed on.
 
     The options vectors, u and v are each None, or an array's name and whether it is on the cells.
     """
@@ -58,43 +70,58 @@ class FrameFilter(TemporalFilter):
 
     def __init__(self) -> None:
         super().__init__(
-            vectors=None, u=None, v=None, dt=0.0, method=self.method, **_LIBRARY_OPTIONS
+            vectors=None,
+            u=None,
+            v=None,
+            dt=None,
+            cell_size=None,
+            check=True,
+            method=self.method,
+            **_LIBRARY_OPTIONS,
         )
         self._identity = uuid.uuid4().hex
+        self._sampler: PlaneSampler | None = None
+        # Whether the times are true, if rfcore's own reader says so.
+        self._timed: bool | None = None
 
-    def digest_options(self) -> tuple[Any, Any, Any]:
-        """The choice of arrays."""
-        return self.options["vectors"], self.options["u"], self.options["v"]
+    def digest_options(self) -> tuple[Any, ...]:
+        """The choice of arrays and of the grid."""
+        return tuple(self.options[name] for name in ("vectors", "u", "v", "cell_size"))
 
-    def _choose(self, image: Any) -> VelocityArrays:
-        vectors, u, v = self.digest_options()
+    def _make_sampler(self, data: Any) -> PlaneSampler:
+        vectors, u, v, cell_size = self.digest_options()
         if bool(u) != bool(v):
             raise InputError("Choose both U Component and V Component, or neither.")
-        if u:
-            return choose_arrays(image, (u[0], v[0]), u[1])
-        return choose_arrays(image, *(vectors or (None,)))
+        array, on_cells = ((u[0], v[0]), u[1]) if u else vectors or (None, None)
+        return PlaneSampler(data, ReadOptions(array, cell_size=cell_size), on_cells)
 
     def digest(self, port: int, data: Any) -> _Step:
-        """A copy of the step."""
-        return _Step(_copy(data), self._choose(require_image(data)))
+        """A copy of the step, on the grid."""
+        return _sampled(self._sampler or self._make_sampler(data), data)
 
     def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
         """Announce the output's grid, whose points are the centres if the velocity is on cells."""
+        self._sampler, information = None, inputs[0].GetInformationObject(0)
         try:
-            # Only the data tells where its arrays lie.
-            data = require_image(peek(inputs[0].GetInformationObject(0)))
-            image = datasets.grid_image(plane_grid(data, self._choose(data).on_cells))
+            # Only the data tells where its arrays lie. A mesh may move, so its first step decides.
+            data = peek(information)
+            data = data if is_flat_image(fluid_part(data)) else peek(information, first=True)
+            self._sampler = self._make_sampler(data)
         except RfcoreError:
             return 1  # RequestData reports it
-        output = outputs.GetInformationObject(0)
-        output.Set(Pipeline.WHOLE_EXTENT(), image.GetExtent(), 6)
-        output.Set(vtkDataObject.ORIGIN(), image.GetOrigin(), 3)
-        output.Set(vtkDataObject.SPACING(), image.GetSpacing(), 3)
+        flag = data.GetFieldData().GetArray("FlowTimed")
+        self._timed = bool(flag.GetTuple1(0)) if flag else None
+        announce(outputs.GetInformationObject(0), self._sampler.grid)
         return 1
 
     def _times(self) -> np.ndarray:
-        times, dt = self.inputs[0].times, self.options["dt"] or None
-        return resolve_times(max(len(times), 1), stated_times(times), dt, "the Time Step property")
+        times, dt = self.inputs[0].times, self.options["dt"]
+        require_series(max(len(times), 1))
+        stated = times if self._timed else stated_times(times) if self._timed is None else None
+        resolved = resolve_times(len(times), stated, dt, "the Time Step property")
+        # The reader leaves out the numbers of missing files.
+        numbers = places(times) if dt else None
+        return resolved if numbers is None else dt * numbers
 
     def wanted(self, step: int) -> list[Sequence[int]]:
         """The steps within the method's reach."""
@@ -117,6 +144,7 @@ class FrameFilter(TemporalFilter):
             grid=grid,
             times=self._times(),
             step=step,
+            check=self.options["check"] and (not self._timed or bool(self.options["dt"])),
             options=options,
         )
         image = datasets.frame_to_image(frame)
@@ -167,9 +195,11 @@ class ResidualFilter(TemporalFilter):
 
     def digest(self, port: int, data: Any) -> _Step:
         """A step of the clean flow, or a frame with the velocity that it was made from."""
-        image = _copy(data)
         if port:
-            return _Step(image, choose_arrays(image, array_names(self.options["array"])))
+            return _sampled(
+                PlaneSampler(data, ReadOptions(array_names(self.options["array"]))), data
+            )
+        image = _copy(data)
         datasets.get_array(image.GetPointData(), "FrameParameters")
         return _Step(image, choose_arrays(image, "RecordedVelocity"))
 
@@ -179,7 +209,7 @@ class ResidualFilter(TemporalFilter):
         steps = steps_around(step, 1, max(len(times), 1))
         if not self.GetNumberOfInputConnections(1):
             return [steps]
-        resolve_times(max(len(times), 1), times, None)
+        require_series(max(len(times), 1))
         gap, matches = np.diff(times).min(), []
         for time in times[steps.start : steps.stop]:
             if (match := step_at(clean, time, gap)) is None:

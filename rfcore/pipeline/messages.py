@@ -11,9 +11,10 @@ import numpy as np
 from rfcore.frames.basis import Basis
 from rfcore.frames.frame import Frame
 from rfcore.grid import Grid
+from rfcore.units import Units
 from rfcore.vortices.results import Cores, Tracks
 
-_RECORDS = {kind.__name__: kind for kind in (Grid, Basis, Frame, Cores, Tracks)}
+_RECORDS = {kind.__name__: kind for kind in (Units, Grid, Basis, Frame, Cores, Tracks)}
 
 
 def send(stream: IO[bytes], message: dict[str, Any]) -> None:

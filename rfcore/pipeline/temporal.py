@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from vtkmodules.util.vtkAlgorithm import VTKPythonAlgorithmBase
-from vtkmodules.vtkCommonCore import vtkOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import RfcoreError
-from rfcore.pipeline.client import WORKER, WorkerStoppedError
+from rfcore.pipeline.algorithm import Algorithm
 from rfcore.pipeline.upstream import Upstream
 from rfcore.times import nearest_step
 
@@ -20,26 +18,15 @@ from rfcore.times import nearest_step
 CACHE_KIB = 512 * 1024
 
 
-class TemporalFilter(VTKPythonAlgorithmBase):
+class TemporalFilter(Algorithm):
     """Gathers the steps that `wanted` names, then keeps the result of `compute`."""
 
-    title = ""
-    output_type = "vtkImageData"
-    input_ports = 1
-
     def __init__(self, **options: Any) -> None:
-        super().__init__(self.input_ports, "vtkDataObject", 1, self.output_type)
-        self.options = options
+        super().__init__(**options)
         self.inputs = [Upstream(functools.partial(self.digest, p)) for p in range(self.input_ports)]
         self._results: dict[int, Any] = {}
         self._version: object = None
         self._pending: tuple[int, list[Sequence[int]]] | RfcoreError = (0, [])
-
-    def set_option(self, name: str, value: Any) -> None:
-        """Change a setting."""
-        if self.options[name] != value:
-            self.options[name] = value
-            self.Modified()
 
     def digest_options(self) -> object:
         """The settings that `digest` depends on."""
@@ -66,22 +53,6 @@ class TemporalFilter(VTKPythonAlgorithmBase):
             else 0
         )
 
-    def call(
-        self, operation: str, load: Callable[[int], Any] | None = None, **arguments: Any
-    ) -> Any:
-        """Call the worker, and start it again once if it has stopped."""
-        try:
-            return WORKER.call(operation, load, **arguments)
-        except WorkerStoppedError as error:
-            message = f"{self.title}: {error} Starting it again.\n"
-            vtkOutputWindow.GetInstance().DisplayWarningText(message)
-        try:
-            return WORKER.call(operation, load, **arguments)
-        except WorkerStoppedError as error:
-            self.Modified()
-            advice = "It may have run out of memory; `rfcore doctor` checks the installation."
-            raise WorkerStoppedError(f"{error} {advice}") from None
-
     def _connected(self, inputs: Sequence[Any]) -> list[tuple[Upstream, Any]]:
         ports = [p for p in range(self.input_ports) if inputs[p].GetNumberOfInformationObjects()]
         return [(self.inputs[port], inputs[port].GetInformationObject(0)) for port in ports]
@@ -102,8 +73,12 @@ class TemporalFilter(VTKPythonAlgorithmBase):
         except RfcoreError as error:
             # Failing here would leave the old output on display.
             self._pending = error
+        busy = False
         for (upstream, information), steps in zip(connected, wanted, strict=True):
-            upstream.request(information, next(iter(upstream.missing(steps)), None))
+            # The inputs take turns, since they may come from one reader.
+            missing = [] if busy else upstream.missing(steps)
+            upstream.request(information, next(iter(missing), None))
+            busy |= bool(missing)
         return 1
 
     def RequestData(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
@@ -116,7 +91,7 @@ class TemporalFilter(VTKPythonAlgorithmBase):
             result = self._advance(self._connected(inputs))
         except RfcoreError as error:
             output.Initialize()
-            vtkOutputWindow.GetInstance().DisplayErrorText(f"{self.title}: {error}\n")
+            self.tell(error, "Error")
             return 0
         if result is None:
             request.Set(Pipeline.CONTINUE_EXECUTING(), 1)

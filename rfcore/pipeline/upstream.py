@@ -82,10 +82,10 @@ class Upstream:
         self.steps[step] = self.digest(data)
 
 
-def peek(information: Any) -> Any:
+def peek(information: Any, first: bool = False) -> Any:
     """Some step of an input, before any is requested: the one that it holds, or else the first."""
     times = information.Get(Pipeline.TIME_STEPS())
-    if times and not information.Has(Pipeline.UPDATE_TIME_STEP()):
+    if times and (first or not information.Has(Pipeline.UPDATE_TIME_STEP())):
         information.Set(Pipeline.UPDATE_TIME_STEP(), times[0])
     Pipeline.PRODUCER().GetExecutive(information).Update(Pipeline.PRODUCER().GetPort(information))
     return vtkDataObject.GetData(information)

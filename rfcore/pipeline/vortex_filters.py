@@ -8,9 +8,10 @@ from typing import Any
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore import defaults
-from rfcore.io import datasets
+from rfcore.io import datasets, markers
 from rfcore.io.images import require_image
 from rfcore.pipeline.temporal import TemporalFilter
+from rfcore.vortices.regions import vortex_regions
 from rfcore.vortices.results import Cores
 
 
@@ -49,7 +50,49 @@ class CoreFilter(_MeshFilter):
 
     def compute(self, step: int) -> Any:
         """The cores as a mesh."""
-        return datasets.cores_to_mesh(self.inputs[0].steps[step])
+        cores = self.inputs[0].steps[step]
+        if not len(cores):
+            self.tell(f"No vortex at step {step}. {cores.explain()}", "")
+        return markers.cores_to_mesh(cores)
+
+
+class BoundaryFilter(_MeshFilter):
+    """A closed line around each point of cores or tracks."""
+
+    title = "Vortex Boundaries"
+
+    def digest(self, port: int, data: Any) -> Any:
+        """The lines."""
+        return markers.boundaries_of(data)
+
+    def wanted(self, step: int) -> list[Sequence[int]]:
+        """Only the step itself."""
+        return [[step]]
+
+    def compute(self, step: int) -> Any:
+        """The lines."""
+        return self.inputs[0].steps[step]
+
+
+class RegionFilter(CoreFilter):
+    """A frame, with the insides of its vortices numbered."""
+
+    title = "Vortex Regions"
+    output_type = "vtkImageData"
+
+    def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
+        """The extent is the input's."""
+        return 1
+
+    def digest(self, port: int, data: Any) -> Any:
+        """The frame's image, with the array "Region"."""
+        image = require_image(data)
+        regions = vortex_regions(datasets.image_to_frame(image), super().digest(port, data))
+        return datasets.with_regions(image, regions)
+
+    def compute(self, step: int) -> Any:
+        """That image."""
+        return self.inputs[0].steps[step]
 
 
 class TrackFilter(_MeshFilter):
@@ -73,7 +116,7 @@ class TrackFilter(_MeshFilter):
     def digest(self, port: int, data: Any) -> Cores:
         """The cores of a step."""
         if data.IsA("vtkPointSet"):
-            return datasets.mesh_to_cores(data)
+            return markers.mesh_to_cores(data)
         return self.find_cores(data, defaults.MIN_CONFIDENCE)
 
     def wanted(self, step: int) -> list[Sequence[int]]:
@@ -84,4 +127,6 @@ class TrackFilter(_MeshFilter):
         """The tracks as a mesh."""
         cores = [self.inputs[0].steps[index] for index in self.wanted(step)[0]]
         tracks = self.call("link", cores=cores, max_gap=self.options["max_gap"])
-        return datasets.tracks_to_mesh(tracks, self.options["time_scale"])
+        if not len(tracks):
+            self.tell(f"No vortex was found. {tracks.explain()}")
+        return markers.tracks_to_mesh(tracks, self.options["time_scale"])

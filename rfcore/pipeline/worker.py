@@ -7,19 +7,30 @@ import queue
 import sys
 import threading
 from collections.abc import Callable
-from typing import IO, TYPE_CHECKING, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 import rfcore
-from rfcore.errors import RfcoreError
+from rfcore.errors import MissingTimesError, RfcoreError
 from rfcore.pipeline.messages import receive, send
+from rfcore.times import DT_OPTION, steps_around
 
 if TYPE_CHECKING:
     from rfcore.frames.estimation import FrameEstimator
+    from rfcore.io.assembly import Series
 
-# Each estimator holds a window of prepared steps.
-KEPT_ESTIMATORS = 4
+# How many estimators, and how many open series, are kept. Each holds some steps.
+KEPT = 4
+_Kept = TypeVar("_Kept")
+
+
+def _remember(latest: dict[str, _Kept], key: str, value: _Kept) -> _Kept:
+    latest[key] = value
+    if len(latest) > KEPT:
+        del latest[next(iter(latest))]
+    return value
 
 
 class Service:
@@ -28,20 +39,57 @@ class Service:
     def __init__(self, load: Callable[[int], np.ndarray]) -> None:
         self._load = load
         self._estimators: dict[str, FrameEstimator] = {}
+        self._opened: dict[str, Series] = {}
+
+    def _series(
+        self, files: list[str], whole: bool, options: dict[str, Any], version: str
+    ) -> Series:
+        from rfcore.io.options import ReadOptions
+        from rfcore.io.paths import whole_series
+        from rfcore.io.reading import open_series
+
+        series = self._opened.pop(version, None) or open_series(
+            whole_series(Path(files[0])) if whole and len(files) == 1 else files,
+            ReadOptions(**options),
+        )
+        return _remember(self._opened, version, series)
+
+    def survey(self, **source: Any) -> dict[str, Any]:
+        """The grid and times of some files, whether those are true, and notes on them."""
+        series = self._series(**source)
+        try:
+            timed, notes = True, list(series.flow().notes)
+        except MissingTimesError as error:
+            timed = False
+            notes = [*series.notes, str(error).replace(DT_OPTION, "the Time Step property")]
+        times = series.times_or_numbers()
+        return {"grid": series.grid, "times": times, "timed": timed, "notes": notes}
+
+    def step(self, step: int, **source: Any) -> np.ndarray:
+        """One step of some files."""
+        return self._series(**source).numbered[step]
 
     def frame(
-        self, series: str, grid: rfcore.Grid, times: np.ndarray, step: int, options: dict[str, Any]
+        self,
+        series: str,
+        grid: rfcore.Grid,
+        times: np.ndarray,
+        step: int,
+        check: bool,
+        options: dict[str, Any],
     ) -> rfcore.Frame:
         """A frame. Calls with the same ``series`` have the same data and options."""
         from rfcore.frames.estimation import FrameEstimator
+        from rfcore.plausibility import measure, require_plausible
 
-        estimator = self._estimators.pop(series, None) or FrameEstimator(
-            rfcore.Flow.lazy(self._load, grid, times), **options
-        )
-        self._estimators[series] = estimator
-        if len(self._estimators) > KEPT_ESTIMATORS:
-            del self._estimators[next(iter(self._estimators))]
-        return estimator.frame(step)
+        estimator = self._estimators.pop(series, None)
+        if estimator is None:
+            estimator = FrameEstimator(rfcore.Flow.lazy(self._load, grid, times), **options)
+            if check:
+                steps = steps_around(step, 1, len(times))
+                motion = measure([estimator.flow[index] for index in steps], grid)
+                require_plausible(motion, float(np.diff(times[steps]).max()), grid)
+        return _remember(self._estimators, series, estimator).frame(step)
 
     def residual(self, frame: rfcore.Frame, grid: rfcore.Grid, times: np.ndarray) -> np.ndarray:
         """The residual of a flow in a frame."""
@@ -79,7 +127,7 @@ def serve(replies: IO[bytes]) -> None:
         request = inbox.get()
         try:
             reply = {"result": getattr(service, request.pop("operation"))(**request)}
-        except RfcoreError as error:
+        except (RfcoreError, OSError) as error:
             reply = {"error": str(error)}
         except Exception as error:
             reply = {"error": f"{type(error).__name__} in rfcore's worker: {error}"}

@@ -1,4 +1,4 @@
-"""rfcore for PyVista: time readers or lists of ImageData in, PyVista datasets out."""
+"""rfcore for PyVista: time readers or lists of datasets in, PyVista datasets out."""
 
 from rfcore.pv.accessor import FrameAccessor
 from rfcore.pv.operations import (
@@ -7,7 +7,9 @@ from rfcore.pv.operations import (
     reference_frames,
     time_partial_residual,
     track,
+    vortex_boundaries,
     vortex_cores,
+    vortex_regions,
 )
 from rfcore.pv.plotting import plot_frame, plot_tracks
 from rfcore.pv.reader import FlowReader
@@ -24,5 +26,7 @@ __all__ = [
     "time_partial_residual",
     "to_flow",
     "track",
+    "vortex_boundaries",
     "vortex_cores",
+    "vortex_regions",
 ]

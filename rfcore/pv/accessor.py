@@ -20,6 +20,10 @@ class FrameAccessor:
         """See `rfcore.pv.vortex_cores`."""
         return rfcore.pv.vortex_cores(self._image, **options)
 
+    def vortex_regions(self, **options: Any) -> Any:
+        """See `rfcore.pv.vortex_regions`."""
+        return rfcore.pv.vortex_regions(self._image, **options)
+
     def time_partial_residual(self, source: Any, **options: Any) -> Any:
         """See `rfcore.pv.time_partial_residual`."""
         return rfcore.pv.time_partial_residual(source, self._image, **options)

@@ -5,6 +5,7 @@ A series takes the options of `to_flow` beside those of the library's function o
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,14 +13,17 @@ import pyvista as pv
 
 import rfcore
 from rfcore import defaults
-from rfcore.io import datasets
+from rfcore.io import datasets, markers
 from rfcore.io.images import require_image
+from rfcore.io.options import ReadOptions
 from rfcore.pv.sources import Series, to_flow
+
+_READING = ("times", *(field.name for field in dataclasses.fields(ReadOptions)))
 
 
 def _flow(source: Series, options: dict[str, Any]) -> rfcore.Flow:
     """Take the options of `to_flow` out of ``options``, and use them."""
-    return to_flow(source, **{name: options.pop(name, None) for name in ("array", "dt", "times")})
+    return to_flow(source, **{name: options.pop(name) for name in _READING if name in options})
 
 
 def reference_frame(
@@ -48,13 +52,26 @@ def time_partial_residual(source: Series, frame: pv.ImageData, **options: Any) -
 def vortex_cores(frame: pv.ImageData, **options: Any) -> pv.PolyData:
     """The cores of a frame, as points."""
     cores = rfcore.vortex_cores(datasets.image_to_frame(require_image(frame)), **options)
-    return pv.PolyData(datasets.cores_to_mesh(cores))
+    return pv.PolyData(markers.cores_to_mesh(cores))
+
+
+def vortex_boundaries(vortices: pv.PolyData) -> pv.PolyData:
+    """A closed line around each point of `vortex_cores` or `track`."""
+    return pv.PolyData(markers.boundaries_of(vortices))
+
+
+def vortex_regions(frame: pv.ImageData, **options: Any) -> pv.ImageData:
+    """A copy of the frame, whose active scalars Region number the insides of its vortices."""
+    image = require_image(frame)
+    result = datasets.image_to_frame(image)
+    regions = rfcore.vortex_regions(result, rfcore.vortex_cores(result, **options))
+    return pv.ImageData(datasets.with_regions(image, regions), deep=True)
 
 
 def link(cores: Iterable[pv.PolyData], *, time_scale: float = 0.0, **options: Any) -> pv.PolyData:
     """Tracks as lines, which rise from the plane by ``time_scale`` per unit of time."""
-    tracks = rfcore.link(map(datasets.mesh_to_cores, cores), **options)
-    return pv.PolyData(datasets.tracks_to_mesh(tracks, time_scale))
+    tracks = rfcore.link(map(markers.mesh_to_cores, cores), **options)
+    return pv.PolyData(markers.tracks_to_mesh(tracks, time_scale))
 
 
 def track(
@@ -62,4 +79,4 @@ def track(
 ) -> pv.PolyData:
     """Frames, cores and `link` in one call."""
     tracks = rfcore.track(_flow(source, options), method, **options)
-    return pv.PolyData(datasets.tracks_to_mesh(tracks, time_scale))
+    return pv.PolyData(markers.tracks_to_mesh(tracks, time_scale))

@@ -10,7 +10,7 @@ import pyvista as pv
 import rfcore
 from rfcore import defaults
 from rfcore.errors import InputError
-from rfcore.io import datasets
+from rfcore.io import datasets, markers
 from rfcore.io.images import require_image
 from rfcore.pictures.texture import COLORMAP, SENSE_COLORS, color_limit, flow_texture
 
@@ -45,7 +45,9 @@ def _streamlines(image: pv.ImageData, cores: pv.PolyData, grid: rfcore.Grid) -> 
     """Short lines from a lattice of seeds, and rings from seeds beside each core."""
     gap = max(round(np.sqrt(image.n_points / 700)), 2)
     seeds = [image.points.reshape(*grid.shape, 3)[gap // 2 :: gap, gap // 2 :: gap].reshape(-1, 3)]
-    aside = np.outer(cores["Radius"], np.eye(3)[grid.axes[0]])
+    aside = np.outer(
+        cores["Radius"] / grid.metric(cores.points[:, grid.axes])[:, 0], np.eye(3)[grid.axes[0]]
+    )
     seeds += [cores.points + share * aside for share in (0.4, 0.8)]
     image = image.copy(deep=False)
     image["Steady"] = np.nan_to_num(image["SteadyVelocity"])
@@ -85,7 +87,7 @@ def plot_frame(
     result = datasets.image_to_frame(require_image(frame))
     grid = result.grid
     found = rfcore.vortex_cores(result, min_confidence=min_confidence)
-    cores = pv.PolyData(datasets.cores_to_mesh(found))
+    cores = pv.PolyData(markers.cores_to_mesh(found))
     scene: Any = plotter or _new_plotter(options)
     if style == "lic":
         scene.add_mesh(_lic(result), scalars="LIC", rgb=True, lighting=False)
@@ -98,6 +100,9 @@ def plot_frame(
     normal = np.cross(*np.eye(3)[list(grid.axes)])
     if cores.n_points:
         above = cores.translate(normal * grid.cell_size)
+        scene.add_mesh(
+            pv.PolyData(markers.boundaries_of(above)), line_width=2, lighting=False, **_BY_SENSE
+        )
         scene.add_mesh(
             above, point_size=13, render_points_as_spheres=True, ambient=0.4, **_BY_SENSE
         )
@@ -113,7 +118,7 @@ def plot_tracks(tracks: pv.PolyData, *, plotter: pv.Plotter | None = None, **opt
 
     ``plotter`` and ``options`` are as in `plot_frame`.
     """
-    grid = datasets.mesh_grid(tracks)
+    grid = markers.mesh_grid(tracks)
     x, y = grid.coordinates
     times = datasets.get_array(tracks.GetPointData(), "Time") if tracks.n_points else np.zeros(0)
     start, end = (times.min(), times.max()) if len(times) else (0.0, 1.0)

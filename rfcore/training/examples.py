@@ -109,4 +109,6 @@ def make_example(case: Case) -> Example:
     doubt = _nearest(case.labels.doubtful, positions, 1)[1]
     certain = (near | ~doubt) & (shrink(valid, 2) > 0)
     targets = Targets(valid.clone(), near.float(), certain.float(), way * near)
-    return Example(gather_evidence(steps, case.offsets, case.aspect), case.exact, targets)
+    return Example(
+        gather_evidence(steps, case.offsets, torch.tensor(case.aspect)), case.exact, targets
+    )

@@ -14,7 +14,8 @@ from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.least_squares import fit_observers
 from rfcore.training.clip import Clip
 from rfcore.vortices.neighbours import strongest_apart
-from rfcore.vortices.rings import OUTWARD, RADII, bilinear, known_mean
+from rfcore.vortices.results import OUTWARD
+from rfcore.vortices.rings import RADII, bilinear, known_mean
 from rfcore.vortices.zeros import turning_zeros
 
 WINDOWS = (4, 7, 10, 16, 26)

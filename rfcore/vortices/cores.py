@@ -7,9 +7,10 @@ import numpy as np
 from rfcore import defaults
 from rfcore.errors import InputError
 from rfcore.frames.frame import Frame
+from rfcore.vortices.boundaries import measure_boundaries
 from rfcore.vortices.neighbours import strongest_apart
-from rfcore.vortices.results import Cores
-from rfcore.vortices.rings import bilinear, known_mean, radius_and_circulation, vortex_likeness
+from rfcore.vortices.results import TALLY, Cores
+from rfcore.vortices.rings import Rings, bilinear, known_mean, vortex_likeness
 from rfcore.vortices.zeros import turning_zeros
 
 # Zeros closer than this many cells are one core.
@@ -18,6 +19,8 @@ SEPARATION = 3.0
 INNER_SHARE = 0.6
 # Differences below this share of the top speed, per cell, are rounding.
 ROUNDING = 1e-5
+# The columns that the widest ring may need across the seam of a global grid.
+RING_OVERLAP = 128
 
 
 def _at(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -30,16 +33,20 @@ def _at(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
     return values
 
 
-def _swirl(velocity: np.ndarray, frame: Frame, cells: np.ndarray) -> np.ndarray:
+def _swirl(rings: Rings, observer_gradient: np.ndarray) -> np.ndarray:
     """The imaginary part of the eigenvalues of J - ∇u, which is J - ωR for rigid u; or 0."""
-    centre, slopes = _at(velocity, cells), []
-    for way, spacing in zip(np.eye(2) / 2, frame.grid.spacing, strict=True):
+    velocity, cells, centre, spacings = rings
+    slopes = []
+    for way, spacing in zip(np.eye(2) / 2, spacings.T, strict=True):
         sides = [side * (bilinear(velocity, cells + side * way) - centre) for side in (-1, 1)]
         slopes.append(known_mean(np.stack(sides), 0).T * (2 / spacing))
-    columns, rows = np.rint(cells).astype(int).T
-    observer = frame.basis.to_gradient @ frame.coefficients[rows, columns].T
-    u_x, v_x, u_y, v_y = np.concatenate(slopes) - observer
-    return np.sqrt(np.maximum(-((u_x - v_y) ** 2) / 4 - u_y * v_x, 0))
+    u_x, v_x, u_y, v_y = np.concatenate(slopes) - observer_gradient
+    return np.asarray(np.sqrt(np.maximum(-((u_x - v_y) ** 2) / 4 - u_y * v_x, 0)))
+
+
+def _continued(field: np.ndarray, columns: int) -> np.ndarray:
+    """``field[y, x, .]`` with some columns from around the globe on each side."""
+    return np.pad(field, ((0, 0), (columns, columns), (0, 0)), "wrap") if columns else field
 
 
 def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENCE) -> Cores:
@@ -56,35 +63,46 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
         raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence}.")
     grid = frame.grid
     mirrored = grid.spacing[0] * grid.spacing[1] < 0
-    cells = turning_zeros(frame.velocity[..., ::-1] if mirrored else frame.velocity)
-    cells = cells.clip(0, np.subtract(grid.shape[::-1], 1))
-    velocity = frame.flow_velocity
-    drift = _at(velocity, cells)
-    if frame.confidence is None:
-        confidence = vortex_likeness(velocity, grid, cells, drift)
+    seen = _continued(frame.velocity, int(grid.periodic))[:, int(grid.periodic) :]
+    cells = turning_zeros(seen[..., ::-1] if mirrored else seen)
+    cells = cells.clip(0, np.subtract(seen.shape[1::-1], 1))
+    position = grid.to_coordinates(cells)
+    columns, rows = np.rint(cells).astype(int).T
+    nearest = rows, columns % grid.shape[1]
+
+    overlap = min(RING_OVERLAP, grid.shape[1]) * grid.periodic
+    velocity, cells = _continued(frame.flow_velocity, overlap), cells + np.array([overlap, 0])
+    rings = Rings(velocity, cells, _at(velocity, cells), grid.metric(position) * grid.spacing)
+    swirl = _swirl(rings, frame.basis.to_gradient @ frame.coefficients[nearest].T)
+    if frame.confidence is None or frame.uncertainty is None:
+        confidence, uncertainty = vortex_likeness(rings), np.full(len(cells), np.nan)
     else:
-        confidence = _at(frame.confidence[..., None], cells)[:, 0]
-    swirl = _swirl(velocity, frame, cells)
+        confidence, uncertainty = (
+            part[nearest].astype(float) for part in (frame.confidence, frame.uncertainty)
+        )
 
     top_speed = np.fmax.reduce(np.abs(velocity), axis=None)
     # The swirl is NaN where the nearest point is masked, which fails this test too.
-    swirling = swirl * grid.cell_size > ROUNDING * top_speed
-    kept = np.flatnonzero(swirling & (confidence >= min_confidence))
-    kept = kept[strongest_apart(cells[kept] * grid.relative_spacing, confidence[kept], SEPARATION)]
-    radius, circulation = radius_and_circulation(velocity, grid, cells[kept], drift[kept])
+    swirling = swirl * rings.cell_size > ROUNDING * top_speed
+    likely = np.flatnonzero(swirling & (confidence >= min_confidence))
+    places, room = grid.embedded(position), SEPARATION * rings.cell_size
+    kept = likely[strongest_apart(places[likely], confidence[likely], room[likely])]
+    shapes = measure_boundaries(rings.select(kept))
     if frame.confidence is None:
         # w is poorly determined inside a wide vortex, which can give it several zeros.
-        single = strongest_apart(cells[kept] * grid.spacing, confidence[kept], INNER_SHARE * radius)
-        kept, radius, circulation = kept[single], radius[single], circulation[single]
+        single = strongest_apart(places[kept], confidence[kept], INNER_SHARE * shapes["radius"])
+        kept, shapes = kept[single], {name: values[single] for name, values in shapes.items()}
+    left = [len(cells), int(swirling.sum()), len(likely), len(kept)]
+    counts = [len(cells), *(-np.diff(left)).tolist(), int(np.isnan(top_speed))]
     return Cores(
-        position=grid.to_coordinates(cells[kept]),
-        sense=np.where(circulation < 0, -1, 1),
-        circulation=circulation,
-        radius=radius,
+        position=position[kept],
         swirl=swirl[kept],
-        drift=drift[kept],
+        drift=rings.drift[kept],
         confidence=confidence[kept],
+        uncertainty=uncertainty[kept],
+        **shapes,
         grid=grid,
+        tally=dict(zip(TALLY, counts, strict=True)),
         step=frame.step,
         time=frame.time,
     )

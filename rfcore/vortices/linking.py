@@ -2,53 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
-from scipy.spatial import KDTree
 
 from rfcore import defaults
 from rfcore.errors import InputError
-from rfcore.vortices.results import PROPERTIES, Cores, Tracks
+from rfcore.grid import Grid
+from rfcore.vortices.matching import Rows, hosts, match
+from rfcore.vortices.results import PROPERTIES, TALLY, Cores, Tracks
 
-# A core may miss its predicted place by some cells, or by a share of its radius if that is more,
-# plus a share of the way that it travelled.
-SLACK_CELLS, SLACK_RADII, SLACK_TRAVEL = 3.5, 0.2, 0.35
-
-
-def _cheapest_pairs(
-    old: np.ndarray, new: np.ndarray, cost: np.ndarray, counts: tuple[int, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A one-to-one choice among the listed pairs, in which staying single costs 1."""
-    singles = np.arange(counts[0])
-    places = np.r_[old, singles], np.r_[new, counts[1] + singles]
-    # The matcher reads a weight of zero as no edge.
-    weights = 1 + np.r_[cost, np.ones(counts[0])]
-    graph = sparse.csr_matrix((weights, places), shape=(counts[0], sum(counts)))
-    rows, columns = min_weight_full_bipartite_matching(graph)
-    return rows[columns < counts[1]], columns[columns < counts[1]]
+# Steps without data do not count as misses, but no track outlasts more of them than this.
+MAX_OUTAGE = 10
 
 
-def _match(rows: dict[str, np.ndarray], ends: np.ndarray, cores: Cores) -> tuple[np.ndarray, ...]:
-    """Pair the last rows of the open tracks with cores, where their drift meets halfway."""
-    cell = max(map(abs, cores.grid.spacing))
-    elapsed = (cores.time - rows["time"][ends])[:, None]
-    start, travel = rows["position"][ends], rows["drift"][ends] * elapsed
-    slack = np.maximum(SLACK_CELLS * cell, SLACK_RADII * rows["radius"][ends])
-    distance = np.linalg.norm(travel, axis=1)
-    slack += SLACK_TRAVEL * distance
-    near = KDTree(cores.position).query_ball_point(start + travel, slack + distance)
-    old = np.repeat(np.arange(len(ends)), [len(found) for found in near])
-    new = np.array([index for found in near for index in found], dtype=int)
+def _number_tracks(steps: Sequence[Cores], rows: Rows, firsts: np.ndarray, max_gap: int) -> None:
+    """Fill ``rows["track"]``, where the rows of step k start at ``firsts[k]``."""
+    track, times = rows["track"], [cores.time for cores in steps]
+    searched = np.cumsum([not cores.tally["empty steps"] for cores in steps])
+    chances = np.repeat(searched, np.diff(firsts))
+    longest = (MAX_OUTAGE + max_gap + 1.5) * np.median(np.diff(times)) if len(times) > 1 else 0
+    ends, born = np.empty(0, dtype=int), 0
+    for index, cores in enumerate(steps):
+        missed = searched[index] - chances[ends] - 1
+        ends = ends[(missed <= max_gap) & (cores.time - rows["time"][ends] <= longest)]
+        here = np.arange(firsts[index], firsts[index + 1])
+        if len(ends) and len(here):
+            old, new = match(cores.grid, rows, ends, here)
+            track[here[new]] = track[ends[old]]
+            ends = np.delete(ends, old)
+        newborn = here[track[here] < 0]
+        track[newborn] = born + np.arange(len(newborn))
+        ends, born = np.r_[ends, here], born + len(newborn)
 
-    expected = start[old] + (travel[old] + cores.drift[new] * elapsed[old]) / 2
-    miss = np.linalg.norm(cores.position[new] - expected, axis=1) / slack[old]
-    possible = (miss < 1) & (rows["sense"][ends][old] == cores.sense[new])
-    # Between equals, the track that was seen more recently goes on.
-    cost = 0.7 * miss**2 + 0.3 * (1 - elapsed.min() / elapsed[old, 0])
-    return _cheapest_pairs(old[possible], new[possible], cost[possible], (len(ends), len(cores)))
+
+def _bridged(steps: Sequence[Cores], rows: Rows) -> Rows:
+    """The rows by track and time, with interpolated ones for the steps that a track missed."""
+    grid, times = steps[0].grid, np.array([cores.time for cores in steps])
+    order = np.argsort(rows["track"], kind="stable")
+    index = np.searchsorted(times, rows["time"][order])
+    continues = np.diff(rows["track"][order], append=-1) == 0
+    counts = np.where(continues, np.diff(index, append=0), 1)
+    source = np.repeat(np.arange(len(order)), counts)
+    later = np.arange(len(source)) - (counts.cumsum() - counts)[source]
+    full = {name: values[order[source]] for name, values in rows.items()}
+
+    new = np.flatnonzero(later)
+    before, after, at = order[source[new]], order[source[new] + 1], index[source[new]] + later[new]
+    share = (times[at] - rows["time"][before]) / (rows["time"][after] - rows["time"][before])
+    for name in set(PROPERTIES) - {"sense"}:
+        change = rows[name][after] - rows[name][before]
+        change = grid.wrapped(change, -180) if name == "position" else change
+        full[name][new] += (change.T * share).T
+    full["position"] = grid.wrapped(full["position"])
+    full["time"][new], full["region"][new] = times[at], 0
+    full["step"][new] = np.array([cores.step for cores in steps])[at]
+    return full
+
+
+def _record_meetings(grid: Grid, rows: Rows) -> None:
+    """Note which track each one split from at its birth, and merged into at its death."""
+    track = rows["track"]
+    first, last = (np.diff(track, **{side: -1}) != 0 for side in ("prepend", "append"))
+    rows["split_from"], rows["merged_into"] = np.full((2, len(track)), -1)
+    order = np.argsort(rows["time"], kind="stable")
+    by_step = np.split(order, np.flatnonzero(np.diff(rows["time"][order])) + 1)
+    for earlier, later in itertools.pairwise(by_step):
+        # The partner must live in both steps.
+        for name, ends, others in (
+            ("merged_into", earlier[last[earlier]], later[~first[later]]),
+            ("split_from", later[first[later]], earlier[~last[earlier]]),
+        ):
+            host = hosts(grid, rows, ends, others)
+            rows[name][ends] = np.where(host < 0, -1, track[host])
 
 
 def link(cores_per_step: Iterable[Cores], *, max_gap: int = defaults.MAX_GAP) -> Tracks:
@@ -60,7 +87,7 @@ def link(cores_per_step: Iterable[Cores], *, max_gap: int = defaults.MAX_GAP) ->
         The result of `vortex_cores` for each step, in order of time.
     max_gap
         A track goes on if its vortex is missed in at most this many steps in a row. Those steps
-        have no row.
+        get interpolated rows.
     """
     steps = list(cores_per_step)
     if not steps:
@@ -71,21 +98,12 @@ def link(cores_per_step: Iterable[Cores], *, max_gap: int = defaults.MAX_GAP) ->
         raise InputError(f"max_gap must be at least 0, not {max_gap}.")
     counts = [len(cores) for cores in steps]
     rows = {name: np.concatenate([getattr(cores, name) for cores in steps]) for name in PROPERTIES}
-    rows["time"] = np.repeat([cores.time for cores in steps], counts)
+    rows["time"] = np.repeat([float(cores.time) for cores in steps], counts)
     rows["step"] = np.repeat([cores.step for cores in steps], counts)
-    track = rows["track"] = np.full(sum(counts), -1)
-
-    firsts = np.cumsum([0, *counts])
-    ends, born = np.empty(0, dtype=int), 0
-    for index, cores in enumerate(steps):
-        ends = ends[ends >= firsts[max(index - 1 - max_gap, 0)]]
-        here = np.arange(firsts[index], firsts[index + 1])
-        if len(ends) and len(here):
-            old, new = _match(rows, ends, cores)
-            track[here[new]] = track[ends[old]]
-            ends = np.delete(ends, old)
-        newborn = here[track[here] < 0]
-        track[newborn] = born + np.arange(len(newborn))
-        ends, born = np.r_[ends, here], born + len(newborn)
-    order = np.argsort(track, kind="stable")
-    return Tracks(grid=steps[0].grid, **{name: values[order] for name, values in rows.items()})
+    rows["region"] = np.concatenate([np.arange(count) + 1 for count in counts])
+    rows["track"] = np.full(sum(counts), -1)
+    _number_tracks(steps, rows, np.cumsum([0, *counts]), max_gap)
+    rows = _bridged(steps, rows)
+    _record_meetings(steps[0].grid, rows)
+    tally = {name: sum(cores.tally[name] for cores in steps) for name in TALLY}
+    return Tracks(**rows, grid=steps[0].grid, tally=tally, span=(steps[0].step, steps[-1].step))

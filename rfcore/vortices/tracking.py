@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Unpack
 
 from rfcore import defaults
@@ -26,4 +27,7 @@ def track(
     """
     frames = reference_frames(flow, method, **options)
     cores = (vortex_cores(frame, min_confidence=min_confidence) for frame in frames)
-    return link(cores, max_gap=max_gap)
+    tracks = link(cores, max_gap=max_gap)
+    if not len(tracks):
+        logging.getLogger("rfcore").warning("No vortex was found. %s", tracks.explain())
+    return tracks

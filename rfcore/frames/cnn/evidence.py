@@ -6,7 +6,6 @@ network then serves any number of steps, at any times.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,7 +62,7 @@ def _fit_weights(offsets: Sequence[float]) -> np.ndarray:
 
 
 def gather_evidence(
-    steps: Sequence[CleanStep], offsets: Sequence[float], aspect: float
+    steps: Sequence[CleanStep], offsets: Sequence[float], aspect: Tensor
 ) -> Evidence:
     """Summarise steps in cells per step, at time offsets of which one is 0, with dy/dx given."""
     motion = estimate_motion(steps, offsets)
@@ -97,7 +96,11 @@ def gather_evidence(
             fits[3:].flatten(0, 1) / jitter,
             broad / contrast,
             _compress((base - motion) / contrast),
-            torch.full_like(valid, math.log(aspect)),
+            aspect.clamp(1 / MAX_ASPECT, MAX_ASPECT)
+            .log()
+            .view(-1, 1)
+            .repeat_interleave(2, 0)[: 1 if aspect.ndim == 0 else None]
+            .expand_as(valid),
             valid,
             torch.tensordot(sides, weights[:, 0], 1).clamp_max(2),
             (jitter / contrast).log() / 2 + 0.5,

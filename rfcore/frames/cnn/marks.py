@@ -24,6 +24,16 @@ class Marks(NamedTuple):
     confidence: Tensor
     error: Tensor  # the expected distance to the true core, in cells
 
+    def select(self, chosen: Tensor) -> Marks:
+        """Some of the marks."""
+        return Marks(*(part[..., chosen] for part in self))
+
+    def apart(self) -> Marks:
+        """The likeliest of any marks that stand for one core."""
+        room = (SEPARATION * self.error).clamp(SEPARATION, 4 * SEPARATION)
+        arrays = (part.cpu().numpy() for part in (self.position.T, self.confidence, room))
+        return self.select(torch.from_numpy(strongest_apart(*arrays)).to(room.device))
+
 
 def read_marks(estimate: Estimate) -> Marks:
     """Follow the offsets, from the likeliest pixels, to the places that they agree on."""
@@ -34,8 +44,4 @@ def read_marks(estimate: Estimate) -> Marks:
     for _ in range(3):
         pixels = pixels + sample(offset, pixels) / 2
     confidence, log_error = sample(torch.cat([probability, estimate.core_log_error]), pixels)
-    position, error = 2 * pixels + 0.5, log_error.exp()
-    room = (SEPARATION * error).clamp(SEPARATION, 4 * SEPARATION)
-    arrays = (part.cpu().numpy() for part in (position.T, confidence, room))
-    kept = torch.from_numpy(strongest_apart(*arrays)).to(position.device)
-    return Marks(position[:, kept], confidence[kept], error[kept])
+    return Marks(2 * pixels + 0.5, confidence, log_error.exp())

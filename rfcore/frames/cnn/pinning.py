@@ -6,8 +6,6 @@ the observers are blended into the one observer that travels with the core.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
@@ -52,10 +50,10 @@ def pin_cores(
     coefficients: Tensor,
     basis: Basis,
     valid: Tensor,
-    spacing: Sequence[float],
+    stretch: Tensor,
     radius: int,
 ) -> Tensor:
-    """Change w and a in ``coefficients`` around the marks; return the confidence map."""
+    """Change w and a in ``coefficients`` around the marks; return maps of confidence and error."""
     height, width = valid.shape
     position = marks.position
     u_x, u_y = (position.new_tensor(basis.to_gradient) @ sample(coefficients, position)).split(2)
@@ -69,14 +67,16 @@ def pin_cores(
     # The corners of the core's own cell follow its observer fully.
     share = (1 - ((squared - 2) / (PIN_RADIUS**2 - 2)).clamp(0, 1)) ** 2
     claim = share / (squared + 1) ** 3 + 1e-20
+    spacing = stretch[:, position[1].round().long().clamp(0, height - 1)]
     observer = u_x[..., None] * dx * spacing[0] + u_y[..., None] * dy * spacing[1]
     observer += sample(flow.v, position)[..., None]
     belief = marks.confidence[:, None] * (squared < 2.5**2)
-    values = torch.stack([torch.ones_like(share), share, belief, *observer]) * claim
+    error = marks.error[:, None] * spacing.prod(0).abs().sqrt() * (squared < 2.5**2)
+    values = torch.stack([torch.ones_like(share), share, belief, error, *observer]) * claim
 
     places, slot = (y * width + x)[inside].unique(return_inverse=True)
-    sums = values.new_zeros(5, len(places)).index_add_(1, slot, values[:, inside])
-    share, belief, observer = (sums[1:] / sums[0]).split([1, 1, 2])
+    sums = values.new_zeros(6, len(places)).index_add_(1, slot, values[:, inside])
+    share, maps, observer = (sums[1:] / sums[0]).split([1, 2, 2])
     drift, acceleration = coefficients.view(2, -1, height * width)[:, :2]
     change = share * (observer - drift[:, places])
     drift[:, places] += change
@@ -88,4 +88,4 @@ def pin_cores(
     totals = totals.view(5, -1)[:, places, None]
     v_x, v_y = (totals[:4] / totals[4].clamp_min(1)).split(2)
     acceleration[:, places] += directional(v_x, v_y, change[..., None])[..., 0]
-    return valid.new_zeros(height * width).index_copy_(0, places, belief[0]).view(height, width)
+    return valid.new_zeros(2, height * width).index_copy_(1, places, maps).view(2, height, width)

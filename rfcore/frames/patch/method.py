@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from rfcore.errors import InputError
+from rfcore.frames.chart import Chart
 from rfcore.frames.cnn.cleaning import fill_holes
 from rfcore.frames.filters import cell_positions, interpolate, quarter_turn
 from rfcore.frames.method import Solution
 from rfcore.frames.patch.domain import CELL, SIDE, STEPS, to_observer
 from rfcore.frames.patch.network import KIND, PatchNetwork
 from rfcore.frames.units import Window
-from rfcore.grid import Grid
 from rfcore.weights import load_network
 
 # Patches are cut this many at a time, which bounds the memory.
@@ -30,16 +30,17 @@ class PatchMethod:
     of the border it is that of the nearest patches, carried on rigidly.
     """
 
-    def __init__(self, grid: Grid, stride: int, weights: Path, device: torch.device) -> None:
+    def __init__(self, chart: Chart, stride: int, weights: Path) -> None:
+        grid, device = chart.grid, chart.device
         if min(grid.shape) < SIDE:
             raise InputError(f"patch-cnn needs {SIDE} x {SIDE} points, but the grid is {grid}.")
         self.network = load_network(weights, KIND, PatchNetwork, device)
-        self.stretch = torch.tensor(grid.relative_spacing, device=device).view(2, 1, 1)
+        self.stretch = chart.stretch
         # The first cell of each patch along x and y. The last patch always reaches the border.
-        starts = [np.unique([*range(0, n - SIDE, stride), n - SIDE]) for n in grid.shape[::-1]]
+        starts = [np.unique([*range(0, n - SIDE, stride), n - SIDE]) for n in chart.shape[::-1]]
         places = [
             np.interp(np.arange(size), first + (SIDE - 1) / 2, np.arange(len(first)))
-            for size, first in zip(grid.shape[::-1], starts, strict=True)
+            for size, first in zip(chart.shape[::-1], starts, strict=True)
         ]
         self.starts = torch.tensor(np.array(np.meshgrid(*starts)), device=device)
         self.places = torch.tensor(np.array(np.meshgrid(*places)), device=device)
@@ -58,7 +59,7 @@ class PatchMethod:
 
     def solve(self, prepared: Sequence[tuple[Tensor, bool]], window: Window) -> Solution:
         """Slide the window over the steps, which are resampled if they are not five even ones."""
-        fields = torch.stack([field for field, _ in prepared]) / window.speed
+        fields = torch.stack([field for field, _ in prepared]) * window.pace
         offsets, filled = np.array(window.offsets), np.array([known for _, known in prepared])
         filled |= filled.sum() < 2
         first, last = offsets[filled][[0, -1]].tolist()
