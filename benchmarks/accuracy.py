@@ -1,4 +1,4 @@
-"""Both methods on simulated flows that neither trained the network nor chose its weights.
+"""The default method beside its rivals, without some of its parts, and against its own confidence.
 
 python benchmarks/accuracy.py [--clips N] [--weights FILE]
 """
@@ -6,122 +6,178 @@ python benchmarks/accuracy.py [--clips N] [--weights FILE]
 from __future__ import annotations
 
 import argparse
-import tempfile
+import dataclasses
 from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
-import torch
-from scipy import optimize, spatial
-from torch import Tensor
-from tqdm import trange
+from scipy import ndimage
 
 import rfcore
-from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.least_squares import WindowSums
-from rfcore.frames.windows import Tile
-from rfcore.training.damage import resample
-from rfcore.training.labels import Labels, exact_derivatives, label_cores
-from rfcore.training.random import Dice
-from rfcore.training.trainer import simulate
+from rfcore.experiments.setup import smoothed
+from rfcore.frames.cnn import cleaning, evidence
+from rfcore.frames.cnn import method as cnn_method
+from rfcore.frames.cnn.judging import Judge
+from validation import DAMAGES, trials
 
-SIZE, MARGIN = 128, 8
-OFFSETS = [float(step) for step in range(-6, 7)]
-DAMAGES = ("clean", "1% uniform", "5% uniform", "10% uniform", "3% Gaussian", "outliers")
-
-
-def damaged(velocity: Tensor, kind: str, dice: Dice, top: float) -> Tensor:
-    """Noise as a share of the top speed. Uniform noise is then resampled to half and back."""
-    if kind == "clean":
-        return velocity
-    uniform = 2 * dice.uniform(*velocity.shape) - 1
-    if kind == "outliers":
-        spurious = dice.uniform(len(velocity), 1, SIZE, SIZE) < 0.02
-        noisy = velocity + 0.01 * top * dice.normal(*velocity.shape)
-        return torch.where(spurious, top * uniform, noisy)
-    size = float(kind.split("%")[0]) / 100 * top
-    if kind.endswith("uniform"):
-        return resample(velocity + size * uniform, 0.5)
-    return velocity + size * dice.normal(*velocity.shape)
+# A method's frame, if it has one, its velocity field, and its cores.
+Answer = tuple[rfcore.Frame | None, np.ndarray, np.ndarray]
+ABLATED_DAMAGES = ("10% uniform", "outliers")
+LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 
 
-def inside(points: np.ndarray) -> np.ndarray:
-    """Which points are clear of the border, where the labels' windows are cut short."""
-    return np.abs(points[:, :2] - (SIZE - 1) / 2).max(1) < SIZE / 2 - MARGIN
+def answer(frame: rfcore.Frame) -> Answer:
+    """What a frame gives by default."""
+    return frame, frame.flow_velocity, rfcore.vortex_cores(frame).position
 
 
-def count_cores(found: np.ndarray, labels: Labels) -> dict[str, float]:
-    """Match found cores one to one with the labels."""
-    true = labels.cores[inside(labels.cores)]
-    distance = spatial.distance.cdist(true[:, :2], found)
-    near = distance < true[:, 2:]
-    rows, columns = optimize.linear_sum_assignment(np.where(near, distance, 1e6))
-    rows, columns = rows[near[rows, columns]], columns[near[rows, columns]]
-    rest = np.delete(found, columns, 0)
-    excused = np.concatenate([labels.doubtful, labels.cores[~inside(labels.cores)]])
-    doubtful = (spatial.distance.cdist(rest, excused[:, :2]) < excused[:, 2]).any(1)
-    return {
-        "true": len(true),
-        "hits": len(rows),
-        "false": (inside(rest) & ~doubtful).sum(),
-        "offset": distance[rows, columns].sum(),
-    }
+def middle_frame(
+    flow: rfcore.Flow, method: str = "cnn", reach: int = 99, **options: object
+) -> rfcore.Frame:
+    """The frame of the middle step, from at most ``reach`` steps on each side."""
+    middle = len(flow) // 2
+    first = max(middle - reach, 0)
+    part = rfcore.Flow.lazy(
+        lambda k: flow[first + k], flow.grid, flow.times[first : middle + reach + 1]
+    )
+    return rfcore.reference_frame(part, middle - first, method, **options)  # type: ignore[arg-type]
 
 
-def frame_errors(
-    frame: rfcore.Frame, exact: Derivatives, fluid: Tensor, top: float
-) -> dict[str, float]:
-    """The clean flow's windowed time partial with and without the frame, and the field's error."""
-    sums = WindowSums(exact, fluid, (1, 1), Tile.whole(fluid.shape, 7))
-    parameters = torch.from_numpy(frame.coefficients).movedim(-1, 0).double()
-    observers = {
-        "residual": parameters,
-        "unsteady": 0 * parameters,
-        "floor": sums.solve(torch.tensor(top)),
-    }
-    errors = {
-        name: float(sums.mean_square(p).sqrt()[fluid].mean()) / top for name, p in observers.items()
-    }
-    error = torch.from_numpy(frame.flow_velocity).movedim(-1, 0) - exact.v
-    return {**errors, "field": float(error.norm(dim=0)[fluid].mean()) / top}
+def swirl_peaks(field: np.ndarray) -> Answer:
+    """Peaks of the swirling strength above a fifth of its top, placed by parabolas."""
+    (u_y, v_y), (u_x, v_x) = np.moveaxis(np.gradient(field, axis=(0, 1)), -1, 1)
+    swirl = np.sqrt(np.nan_to_num(-((u_x - v_y) ** 2) / 4 - u_y * v_x).clip(0))
+    peaks = (swirl == ndimage.maximum_filter(swirl, 9)) & (swirl > 0.2 * swirl.max())
+    cells = np.argwhere(peaks[1:-1, 1:-1]) + 1
+    shifts = []
+    for way in np.eye(2, dtype=int):
+        before, top, after = (swirl[*(cells + side * way).T] for side in (-1, 0, 1))
+        shifts.append((after - before) / (2 * (2 * top - before - after) + 1e-30))
+    return None, field, (cells + np.transpose(shifts))[:, ::-1]
+
+
+def rivals(flow: rfcore.Flow) -> Iterator[tuple[str, Answer]]:
+    """What users would run in place of the default."""
+    smooth = smoothed(flow)
+    yield "linear", answer(middle_frame(flow, "linear"))
+    yield "smoothed linear", answer(middle_frame(smooth, "linear"))
+    yield "patch-cnn", answer(middle_frame(flow, "patch-cnn", stride=4))
+    yield "swirl peaks", swirl_peaks(smooth[len(flow) // 2])
+
+
+def ablations(
+    flow: rfcore.Flow, frame: rfcore.Frame, weights: Path | None
+) -> Iterator[tuple[str, Answer]]:
+    """The default, each time without one part. The network is not trained anew."""
+    yield "nothing", answer(frame)
+    for reach in (4, 1):
+        yield (
+            f"all but {2 * reach + 1} steps",
+            answer(middle_frame(flow, reach=reach, weights=weights)),
+        )
+    for name, owner, part, stand_in in (
+        (
+            "following the motion",
+            evidence,
+            "estimate_motion",
+            lambda steps, _: 0 * steps[0].full[:2, 1:-1, 1:-1],
+        ),
+        ("the median test", cleaning, "replace_outliers", lambda velocity: velocity),
+        (
+            "removing divergence",
+            cnn_method,
+            "without_noisy_divergence",
+            lambda velocity, *_: velocity,
+        ),
+        ("the judge", Judge, "forward", lambda _, clues: clues.marks),
+    ):
+        with mock.patch.object(owner, part, stand_in):
+            result = answer(middle_frame(flow, weights=weights))
+        yield name, result
+    with mock.patch.object(
+        Judge, "forward", lambda _, clues: clues.marks.select(clues.marks.error < 0)
+    ):
+        unmarked = dataclasses.replace(middle_frame(flow, weights=weights), confidence=None)
+    yield "the core map", answer(unmarked)
+
+
+def print_table(heads: str, totals: Mapping[tuple[str, str], Counter[str]]) -> None:
+    """One row for each damage and method."""
+    print(
+        f"| {heads} | Excess residual | Field error | Missed | False | Offset |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for (damage, method), total in totals.items():
+        excess = f"{total['excess'] / total['unsteady']:.3f}".replace("nan", "")
+        print(
+            f"| {damage} | {method} | {excess} | {total['field'] / total['clips']:.2%} "
+            f"| {1 - total['hits'] / total['true']:.0%} | {total['false'] / total['true']:.0%} "
+            f"| {total['offset'] / max(total['hits'], 1e-9):.2f} |"
+        )
+    print()
+
+
+def print_calibration(cores: np.ndarray) -> None:
+    """From rows of weight, confidence, uncertainty, and distance to the true core or NaN."""
+    weight, confidence, uncertainty, distance = cores.T
+    real, bins = np.isfinite(distance), np.digitize(confidence, LEVELS[1:-1])
+    print(
+        "| Confidence | Cores | Mean confidence | Real | Within the uncertainty |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for index in range(len(LEVELS) - 1):
+        share = weight * (bins == index)
+        mean, right = (np.average(values, weights=share) for values in (confidence, real))
+        covered = np.average(distance < uncertainty, weights=share * real)
+        print(
+            f"| {LEVELS[index]} to {LEVELS[index + 1]} | {(bins == index).sum()} "
+            f"| {mean:.2f} | {right:.2f} | {covered:.2f} |"
+        )
+    gaps = np.bincount((10 * confidence).astype(int).clip(0, 9), weight * (confidence - real))
+    print(f"\nCalibration error over ten bins: {np.abs(gaps).sum() / weight.sum():.3f}")
+    print(
+        f"Within the uncertainty: {np.average(distance < uncertainty, weights=weight * real):.2f}"
+    )
 
 
 def main() -> None:
-    """Print a table in Markdown."""
+    """Print the tables in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=int, default=140)
+    parser.add_argument("--clips", type=int, default=112)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--weights", type=Path)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        simulations = simulate(Path(folder), (options.seed, 0), 14)
-        totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for number in trange(options.clips, disable=None, leave=False):
-            dice = Dice(options.seed, 1, number)
-            clip = simulations[number % len(simulations)].clip(dice, OFFSETS, SIZE, 1.0)
-            exact, fluid = exact_derivatives(clip.velocity[6], clip.rate), ~clip.solid[6]
-            labels, top = label_cores(clip, exact, fluid), float(exact.v.norm(dim=0).max())
-            for kind in DAMAGES:
-                velocity = damaged(clip.velocity, kind, dice, top)
-                velocity = velocity.masked_fill(clip.solid[:, None], torch.nan)
-                flow = rfcore.Flow(velocity.movedim(1, -1).numpy(), (1, 1), times=OFFSETS)
-                for method, weights in (("linear", None), ("cnn", options.weights)):
-                    frame = rfcore.reference_frame(flow, 6, method, weights=weights)
-                    totals[kind, method].update(frame_errors(frame, exact, fluid, top))
-                    totals[kind, method].update(
-                        count_cores(rfcore.vortex_cores(frame).position, labels)
-                    )
-
-    print("| Damage | Method | Excess residual | Field error | Found | False | Offset |")
-    print("|---|---|---|---|---|---|---|")
-    for (kind, method), total in totals.items():
-        print(
-            f"| {kind} | {method} | {(total['residual'] - total['floor']) / total['unsteady']:.3f} "
-            f"| {total['field'] / options.clips:.2%} | {total['hits'] / total['true']:.0%} "
-            f"| {total['false'] / max(total['hits'] + total['false'], 1):.0%} "
-            f"| {total['offset'] / max(total['hits'], 1):.2f} |"
-        )
-    print(f"\n{total['true']} true cores in {options.clips} clips")
+    compared: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    ablated: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    rated, true = [], 0
+    for trial in trials(options.seed, options.clips):
+        true += len(trial.labels.cores)
+        for damage in DAMAGES:
+            flow = trial.flow(damage)
+            frame = middle_frame(flow, weights=options.weights)
+            for name, result in (*rivals(flow), ("cnn", answer(frame))):
+                compared[damage, name].update(trial.score(*result))
+            for name, result in (
+                ablations(flow, frame, options.weights) if damage in ABLATED_DAMAGES else ()
+            ):
+                ablated[damage, name].update(trial.score(*result))
+            cores = rfcore.vortex_cores(frame, min_confidence=LEVELS[0])
+            distance, counted = trial.match(cores.position)
+            columns = [
+                np.full(len(cores), trial.weight),
+                cores.confidence,
+                cores.uncertainty,
+                distance,
+            ]
+            rated.append(np.column_stack(columns)[counted])
+    print(f"{true} true cores in {options.clips} clips\n")
+    print_table("Damage | Method", compared)
+    print_table("Damage | Without", ablated)
+    print_calibration(np.concatenate(rated))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ RADIUS = 7
 MIN_CONFIDENCE = 0.5
 MAX_GAP = 2
 # How many steps on each side of a step each method reads.
-REACH = {"cnn": 6, "linear": 1, "patch-cnn": 2}
+REACH = {"cnn": 12, "linear": 1, "patch-cnn": 2}
 # In these lists, the first is the default.
 INVARIANCES = ("objective", "translation", "similarity", "affine", "displacement")
 METRICS = ("l1-gradient", "l1", "l2")

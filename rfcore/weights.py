@@ -6,6 +6,7 @@ import functools
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TypeVar, cast
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -16,6 +17,7 @@ from rfcore.errors import MissingFileError, WeightsError
 from rfcore.io.staging import staged_file
 
 FORMAT_VERSION = 1
+_Network = TypeVar("_Network", bound=nn.Module)
 
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], **notes: str) -> None:
@@ -91,8 +93,8 @@ def _cached_network(
 
 
 def load_network(
-    path: Path, kind: str, make: Callable[[], nn.Module], device: torch.device
-) -> nn.Module:
+    path: Path, kind: str, make: Callable[[], _Network], device: torch.device
+) -> _Network:
     """A network that is ready to use. A file is read again only when it has changed."""
     modified = path.stat().st_mtime_ns if path.exists() else None
-    return _cached_network(path.resolve(), modified, kind, make, device)
+    return cast(_Network, _cached_network(path.resolve(), modified, kind, make, device))

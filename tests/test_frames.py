@@ -90,6 +90,14 @@ def test_default_withstands_noise_and_outliers():
     assert np.abs(rfcore.reference_frame(flow, 4).flow_velocity - clean[4]).mean() < 0.02
 
 
+def test_real_divergence_is_kept():
+    def source(z):
+        return 1j * lamb_oseen(8, 0.5)(z)
+
+    frame = rfcore.reference_frame(moving(source, noise=0.02), 4)
+    assert np.abs(frame.flow_velocity - moving(source)[4]).mean() < 0.012
+
+
 @pytest.mark.parametrize("noise", [0, 0.03])
 @pytest.mark.parametrize(
     "field",

@@ -198,6 +198,13 @@ def test_the_formats_of_solvers(tmp_path, write):
     assert flow.grid.units.length == "m" * (write is write_openfoam)
 
 
+@pytest.mark.parametrize("suffix", ["vtu", "vtr", "case", "xdmf", "foam", "vtkhdf", "am"])
+def test_a_foreign_file_is_named(tmp_path, suffix):
+    (tmp_path / f"odd.{suffix}").write_text("not found")
+    with pytest.raises(rfcore.InputError, match=f"odd.{suffix}"):
+        rfcore.read(tmp_path / f"odd.{suffix}")
+
+
 @pytest.mark.parametrize("encoding", ["BINARY-LITTLE-ENDIAN", "BINARY", "ASCII"])
 def test_amira(tmp_path, encoding):
     flow, path = exports.piv_flow(), tmp_path / "flow.am"

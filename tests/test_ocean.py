@@ -203,6 +203,24 @@ def test_a_vortex_is_followed_across_the_seam(longitude, seam, west, method):
     np.testing.assert_allclose(area, np.pi * 450e3**2, rtol=0.12)
 
 
+def test_gaussian_latitudes_are_resampled_and_a_model_s_calendar_is_kept(tmp_path):
+    longitude = (np.arange(150) * 2.4).astype(np.float32)
+    data = eddy(longitude, 70 * np.sin(np.linspace(0.8, -0.8, 50)), (1, 20), 0, 900e3, days=3)
+    clock = {"units": "days since 1850-02-29", "calendar": "360_day"}
+    for day in range(3):
+        data.isel(time=day).assign_coords(time=((), day, clock)).to_netcdf(
+            tmp_path / f"{'cab'[day]}.nc"
+        )
+    tracks = rfcore.track(rfcore.read(tmp_path))
+    assert tracks.grid.periodic
+    assert tracks.to_dataframe().query("y > 0").date.str[5:10].tolist() == [
+        "02-29",
+        "02-30",
+        "03-01",
+    ]
+    np.testing.assert_allclose(tracks.position[tracks.position[:, 1] > 0], [[1, 20]] * 3, atol=0.3)
+
+
 def test_bounds_may_cross_the_seam_and_the_poles_are_masked():
     data = eddy(np.arange(0.0, 360, 4), np.arange(-90.0, 91, 4), (1, 30), 0, 1200e3, days=2)
     box = rfcore.read(data, bounds=(-30, 30, 0, 60))

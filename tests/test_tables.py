@@ -64,6 +64,15 @@ def test_a_table_as_people_save_it(
     assert_is_the_flow(rfcore.read(path), [0])
 
 
+@pytest.mark.parametrize("fill", [-9999, 9.99e9])
+def test_labels_fill_values_and_a_footer(tmp_path, fill):
+    table = in_millimetres(rows(FLOW, 0)).fillna(fill)
+    (tmp_path / "a.csv").write_text(table.to_csv(index=False) + "Mean,,3,4\n\nEnd of export")
+    table.set_index(pd.Index(["run A"] * len(table), name="name")).to_csv(tmp_path / "b.csv")
+    for name in ("a.csv", "b.csv"):
+        assert_is_the_flow(rfcore.read(tmp_path / name), [0])
+
+
 def test_rounded_coordinates_and_missing_rows(tmp_path):
     x, y = np.meshgrid(np.arange(40) / 3 - 0.99167, np.arange(30) / 3 + 9.79167)
     table = pd.DataFrame({"x": x.ravel(), "y": y.ravel(), "u": np.arange(1200.0) + 1, "v": 1.0})
@@ -87,6 +96,13 @@ def test_several_times_in_one_file(tmp_path):
     pd.concat(steps).drop(columns="time").to_csv(tmp_path / "long.csv", index=False)
     with pytest.raises(rfcore.InputError, match="Points repeat"):
         rfcore.read(tmp_path / "long.csv")
+
+
+def test_time_stamps_with_few_digits_are_evened_out(tmp_path):
+    flow = exports.piv_flow(12)
+    flow.times = (42 + np.arange(12) / 70).round(2)
+    read = rfcore.read(write_tables(tmp_path, flow, exports.dantec), check=False)
+    np.testing.assert_allclose(np.diff(read.times), 1 / 70, rtol=0.02)
 
 
 def test_openfoam_samples_take_their_times_from_their_folders(tmp_path):

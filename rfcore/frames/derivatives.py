@@ -35,35 +35,40 @@ def directional(v_x: Tensor, v_y: Tensor, direction: Tensor) -> Tensor:
     return torch.addcmul(v_x * direction[..., :1, :, :], v_y, direction[..., 1:, :, :])
 
 
+def _known(field: Tensor) -> Tensor:
+    """1 where the first component is a number, and else 0. Arithmetic is far faster than isnan."""
+    return (field[..., :1, :, :] * 0).add_(1).nan_to_num_()
+
+
 def _blend(before: Tensor, after: Tensor, share_after: float, masked: bool) -> Tensor:
-    slope = torch.lerp(before, after, share_after)
-    if masked:
-        # Where one side is NaN, fmax picks the other.
-        slope = torch.where(slope.isnan(), torch.fmax(before, after), slope)
-    return slope
+    if not masked:
+        return torch.lerp(before, after, share_after)
+    # Where one side is NaN, this gives the other.
+    total = torch.lerp(before.nan_to_num(), after.nan_to_num(), share_after)
+    return total.div_(torch.lerp(_known(before), _known(after), share_after))
 
 
-def _slope(field: Tensor, axis: int, step: float | Tensor, masked: bool) -> Tensor:
+def slope(field: Tensor, axis: int, step: float | Tensor = 1.0, masked: bool = False) -> Tensor:
+    """The derivative along one axis: see `gradient`."""
     sides = field.diff(dim=axis)
     count = sides.shape[axis]
     before, after = sides.narrow(axis, 0, count - 1), sides.narrow(axis, 1, count - 1)
     first, last = sides.narrow(axis, 0, 1), sides.narrow(axis, count - 1, 1)
-    return torch.cat([first, _blend(before, after, 0.5, masked), last], axis) / step
+    return torch.cat([first, _blend(before, after, 0.5, masked), last], axis).div_(step)
 
 
 def gradient(
     field: Tensor, spacing: Spacing = (1.0, 1.0), *, masked: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The x and y derivatives: central, or one-sided at borders and, if ``masked``, beside NaN."""
-    return _slope(field, -1, spacing[0], masked), _slope(field, -2, spacing[1], masked)
+    return slope(field, -1, spacing[0], masked), slope(field, -2, spacing[1], masked)
 
 
 def curl(velocity: Tensor, spacing: Spacing) -> Tensor:
     """The vorticity of ``velocity[2, y, x]``, in which NaN marks masked points."""
-    masked = bool(velocity.sum().isnan())
-    v_x = _slope(velocity[1], -1, spacing[0], masked).nan_to_num()
-    u_y = _slope(velocity[0], -2, spacing[1], masked).nan_to_num()
-    return v_x - u_y + 0 * velocity[0]
+    v_x = slope(velocity[1:], -1, spacing[0], masked=True).nan_to_num_()
+    u_y = slope(velocity[:1], -2, spacing[1], masked=True).nan_to_num_()
+    return (v_x - u_y)[0] + 0 * velocity[0]
 
 
 def differentiate(
@@ -74,10 +79,9 @@ def differentiate(
     A derivative is NaN only where the point is masked or has no neighbour on either side.
     """
     v = fields[list(offsets).index(0)]
-    masked = any(bool(field.sum().isnan()) for field in fields)
     sides = [(field - v) / t for field, t in zip(fields, offsets, strict=True) if t]
     if len(sides) == 1:
         v_t = sides[0]
     else:
-        v_t = _blend(sides[0], sides[1], offsets[0] / (offsets[0] - offsets[2]), masked)
-    return Derivatives(v, *gradient(v, spacing, masked=masked), v_t)
+        v_t = _blend(sides[0], sides[1], offsets[0] / (offsets[0] - offsets[2]), masked=True)
+    return Derivatives(v, *gradient(v, spacing, masked=True), v_t)

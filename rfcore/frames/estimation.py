@@ -18,7 +18,9 @@ from rfcore.errors import InputError
 from rfcore.flow import Flow
 from rfcore.frames.basis import Basis
 from rfcore.frames.chart import Chart
+from rfcore.frames.cnn.judging import JudgedNetwork
 from rfcore.frames.cnn.method import CnnMethod
+from rfcore.frames.cnn.network import KIND
 from rfcore.frames.frame import Frame
 from rfcore.frames.linear import LinearMethod
 from rfcore.frames.method import Method
@@ -26,6 +28,7 @@ from rfcore.frames.patch.method import PatchMethod
 from rfcore.frames.units import Window, to_array
 from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS
 from rfcore.times import step_index
+from rfcore.weights import load_network
 
 
 class Options(TypedDict, total=False):
@@ -57,7 +60,8 @@ def _method(
     if (2 * radius + 1) ** 2 < len(basis.fields):
         raise InputError(f"A radius of {radius} has too few points for {basis.invariance} frames.")
     if name == "cnn":
-        return CnnMethod(chart, int(radius), basis, Path(weights or DEFAULT_WEIGHTS))
+        network = load_network(Path(weights or DEFAULT_WEIGHTS), KIND, JudgedNetwork, chart.device)
+        return CnnMethod(chart, int(radius), basis, network)
     if weights is not None:
         raise InputError("The linear method takes no weights.")
     return LinearMethod(chart, int(radius), basis)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import torch
@@ -9,28 +10,40 @@ from torch import Tensor
 from torch.nn import functional
 
 
+@functools.lru_cache(maxsize=64)
+def _gaussians(sigma: float, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        reach = math.ceil(2.5 * sigma)
+        taps = torch.arange(-reach, reach + 1, dtype=dtype, device=device)
+        return torch.softmax(-0.5 * (taps / sigma) ** 2, 0).repeat(channels, 1, 1, 1)
+
+
 def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur of ``[channel, y, x]``, with the border repeated."""
-    reach = math.ceil(2.5 * sigma)
-    taps = torch.arange(-reach, reach + 1, dtype=images.dtype, device=images.device)
-    taps = torch.softmax(-0.5 * (taps / sigma) ** 2, 0)
-    channels = len(images)
-    result = functional.pad(images[None], (reach,) * 4, mode="replicate")
+    kernel = _gaussians(sigma, len(images), images.dtype, images.device)
+    result = functional.pad(images[None], (kernel.shape[-1] // 2,) * 4, mode="replicate")
     # Depthwise convolutions are ten times as fast on a CPU with the channels last.
     result = result.contiguous(memory_format=torch.channels_last)
-    for shape in ((1, -1), (-1, 1)):
-        kernel = taps.view(1, 1, *shape).repeat(channels, 1, 1, 1)
-        result = functional.conv2d(result, kernel, groups=channels)
+    for taps in (kernel.view(len(images), 1, -1, 1), kernel):
+        result = functional.conv2d(result, taps, groups=len(images))
     return result[0].contiguous()
 
 
 def shrink(images: Tensor, factor: int) -> Tensor:
-    """Mean over blocks of ``factor`` cells a side."""
-    return functional.avg_pool2d(images, factor, ceil_mode=True)
+    """Mean over blocks of ``factor`` cells a side, which is a power of 2."""
+    if images.shape[-1] % factor or images.shape[-2] % factor:
+        return functional.avg_pool2d(images, factor, ceil_mode=True)
+    # On a CPU, this is six times as fast as pooling.
+    for _ in range(factor.bit_length() - 1):
+        rows = images[..., ::2, :] + images[..., 1::2, :]
+        images = (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
+    return images
 
 
 def enlarge(images: Tensor, factor: int) -> Tensor:
     """Bilinear enlargement: the inverse in size of `shrink`."""
+    if factor == 1:
+        return images
     planes = images.reshape(1, -1, *images.shape[-2:])
     larger = functional.interpolate(planes, scale_factor=factor, mode="bilinear")
     return larger.reshape(*images.shape[:-2], *larger.shape[-2:])
@@ -52,6 +65,14 @@ def interpolate(images: Tensor, positions: Tensor, outside: str = "border") -> T
 def sample(images: Tensor, points: Tensor) -> Tensor:
     """Values ``[channel, n]`` of ``images[channel, y, x]`` at ``points[2, n]``, in cells."""
     return interpolate(images[None], points[None, :, None])[0, :, 0]
+
+
+def patches(images: Tensor, points: Tensor, reach: int) -> Tensor:
+    """``[channel, n, side, side]`` about the nearest pixels to ``points[2, n]``; 0 outside."""
+    height, width = images.shape[-2:]
+    x, y = points.round().long()[..., None] + torch.arange(-reach, reach + 1, device=images.device)
+    inside = ((y >= 0) & (y < height))[:, :, None] & ((x >= 0) & (x < width))[:, None]
+    return images[:, y.clamp(0, height - 1)[:, :, None], x.clamp(0, width - 1)[:, None]] * inside
 
 
 def dot(first: Tensor, second: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ MEANINGS = {
     "drift_x": "velocity of the core along x, or eastward",
     "drift_y": "velocity of the core along y, or northward",
     "step": "number of the time step, from 0",
-    "region": "number of the vortex in the label image of its step",
+    "region": "number of the vortex in the label image of its step, or 0",
     "interpolated": "1 where the vortex was not seen, and the track is bridged",
     "birth": "how the track began",
     "death": "how the track ended",

@@ -16,7 +16,16 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from rfcore.grid import Grid
 from rfcore.io.datasets import add_array, get_array, in_space, stamp, stamp_of
 from rfcore.io.images import describe, description
-from rfcore.vortices.results import ANGLES, OUTWARD, SCALARS, TALLY, Cores, Tracks, Vortices
+from rfcore.vortices.results import (
+    ANGLES,
+    OUTWARD,
+    PROPERTIES,
+    SCALARS,
+    TALLY,
+    Cores,
+    Tracks,
+    Vortices,
+)
 
 _OF_TRACKS = ("track", "time", "step", "region", "interpolated", "split_from", "merged_into")
 
@@ -67,8 +76,20 @@ def cores_to_mesh(cores: Cores) -> vtkPolyData:
     mesh = _markers(cores, cores.grid.level)
     mesh.SetVerts(_cells(np.arange(len(cores) + 1), np.arange(len(cores))))
     add_array(mesh.GetPointData(), "Region", np.arange(len(cores)) + 1)
+    if cores.faint and len(cores.faint["sense"]):
+        table = np.column_stack([cores.faint[name] for name in PROPERTIES])
+        add_array(mesh.GetFieldData(), "FaintCores", table)
     stamp(mesh, cores)
     return mesh
+
+
+def _faint(mesh: Any) -> dict[str, np.ndarray] | None:
+    if not mesh.GetFieldData().HasArray("FaintCores"):
+        return None
+    table = get_array(mesh.GetFieldData(), "FaintCores").copy()
+    *vectors, scalars = np.split(table, [2, 4, 4 + len(ANGLES)], axis=1)
+    rows = dict(zip(PROPERTIES, (*vectors, *scalars.T), strict=True))
+    return {**rows, "sense": rows["sense"].astype(int)}
 
 
 def mesh_to_cores(mesh: Any) -> Cores:
@@ -85,7 +106,7 @@ def mesh_to_cores(mesh: Any) -> Cores:
         rows["position"] = rows["drift"] = np.empty((0, 2))
         rows["outline"] = np.empty((0, len(ANGLES)))
     tally = dict(zip(TALLY, get_array(mesh.GetFieldData(), "Tally").tolist(), strict=True))
-    return Cores(grid=grid, tally=tally, **rows, **stamp_of(mesh))
+    return Cores(grid=grid, tally=tally, faint=_faint(mesh), **rows, **stamp_of(mesh))
 
 
 def tracks_to_mesh(tracks: Tracks, time_scale: float = 0.0) -> vtkPolyData:

@@ -137,7 +137,7 @@ class PlaneSampler:
         known = np.isfinite(lattice.spread(nodes, np.zeros((len(nodes), 2)))[..., 0])
         if known.all():
             return True
-        sides = np.gradient if self.arrays.on_cells else np.diff
+        sides: Any = np.gradient if self.arrays.on_cells else np.diff
         if not self.arrays.on_cells:
             known = known[1:, 1:] & known[1:, :-1] & known[:-1, 1:] & known[:-1, :-1]
         area = np.abs(doubled_areas(self._points[_triangulate(plane)[0]])).sum() / 2

@@ -17,10 +17,10 @@ Source = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 # The suffixes of each kind of file, in the order in which a folder is searched. A collection wins
 # over the files that it lists.
 SUFFIXES = {
-    "collection": (".pvd", ".series", ".case", ".foam", ".xdmf", ".xmf", ".nek5000"),
+    "collection": (".pvd", ".series", ".case", ".foam", ".nek5000"),
     "mesh": (
         *(".vti", ".vtk", ".vtu", ".vtr", ".vts", ".vtp", ".vtm", ".pvti", ".pvtu", ".pvtr"),
-        *(".vtkhdf", ".hdf", ".cgns", ".e", ".exo", ".ex2", ".exii"),
+        *(".vtkhdf", ".hdf", ".xdmf", ".xmf", ".cgns", ".e", ".exo", ".ex2", ".exii"),
     ),
     "labelled": (".nc", ".nc4", ".cdf", ".netcdf", ".zarr"),
     "davis": (".vc7",),

@@ -12,6 +12,8 @@ import numpy as np
 from rfcore.errors import InputError
 from rfcore.grid import Grid
 
+FILL_VALUES = np.array([999, 999.9, 999.99, 9999, 9999.9, 99999, 999999, 32767, 32768], np.float32)
+
 
 @dataclass
 class Recording:
@@ -43,11 +45,18 @@ def naming(source: object) -> Iterator[None]:
 
 
 def mask_blank_patches(velocity: np.ndarray) -> np.ndarray:
-    """Mask, in place, the exact zeros that many programs write in the place of a mask.
+    """Mask, in place, the zeros and fill values that many programs write in the place of a mask.
 
     A lone zero stays, since it may be the very centre of a vortex.
     """
-    zero = (velocity[..., 0] == 0) & (velocity[..., 1] == 0)
+    alike = velocity[..., 0] == velocity[..., 1]
+    if not alike.any():
+        return velocity
+    size = np.abs(velocity[..., 0][alike])
+    filled = alike.copy()
+    filled[alike] = (size >= 1e9) | np.isin(size.astype(np.float32), FILL_VALUES)
+    velocity[filled] = np.nan
+    zero = alike & (velocity[..., 0] == 0)
     if zero.any():
         blank = np.pad(zero | np.isnan(velocity[..., 0]), 1)
         beside = blank[1:-1, :-2] | blank[1:-1, 2:] | blank[:-2, 1:-1] | blank[2:, 1:-1]

@@ -9,16 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rfcore.errors import InputError
-from rfcore.grid import Grid, require_size
+from rfcore.grid import MAX_POINTS, Grid, require_size
 from rfcore.io.options import ReadOptions
 
 # Unless the user asks for more, a resampled grid has at most this many points for each of the
-# input's, and at most this many in all. Small inputs may still get the least number.
+# input's, and this many in all unless the input has as many. It may always have the least number.
 MOST_PER_POINT, MOST_POINTS, LEAST_POINTS = 24, 2048 * 2048, 256 * 256
 
 
-def even_step(values: np.ndarray, places: np.ndarray) -> tuple[float, float] | None:
-    """The origin and step at which ``values`` lie at whole ``places``, up to rounding; or None."""
+def even_step(
+    values: np.ndarray, places: np.ndarray, rounding: float = 0.25
+) -> tuple[float, float] | None:
+    """The origin and step at which ``values`` lie at whole ``places``, or None.
+
+    The values may be rounded by up to ``rounding`` steps.
+    """
     if not np.ptp(places):
         return None
     centred = places - places.mean()
@@ -26,7 +31,7 @@ def even_step(values: np.ndarray, places: np.ndarray) -> tuple[float, float] | N
     origin = float(values.mean() - step * places.mean())
     misfit = (values - origin) / step - places
     # Rounding errors jump from one value to the next, while a stretched grid bends smoothly.
-    allowed = np.clip(np.abs(np.diff(misfit)).max(), 0.02, 0.25)
+    allowed = np.clip(np.abs(np.diff(misfit)).max(), 0.02, rounding)
     if np.abs(misfit).max() > allowed:
         return None
     ends = float(values[0]), float(values[-1] - values[0]) / float(places[-1])
@@ -49,10 +54,15 @@ def covering_grid(
             raise InputError(f"The bounds {options.bounds} lie outside the data, at {extent}.")
     spacing = np.array(cell if options.cell_size is None else [options.cell_size] * 2, dtype=float)
     if options.cell_size is None:
-        most = min(max(MOST_PER_POINT * points, LEAST_POINTS), MOST_POINTS)
+        most = min(
+            max(MOST_PER_POINT * points, LEAST_POINTS),
+            max(MOST_POINTS, min(2 * points, MAX_POINTS // 2)),
+        )
         spacing *= max(math.sqrt(np.prod((high - low) / spacing) / most), 1)
-    counts = [int(count + 1e-6) + 1 for count in (high - low) / spacing]
+    counts = [int(count + 0.02) + 1 for count in (high - low) / spacing]
     require_size((counts[1], counts[0]))
+    # A side that is a whole number of cells, but for rounding, may not reach out of the data.
+    spacing = np.minimum(spacing, (high - low) / np.maximum(np.subtract(counts, 1), 1))
     origin = (low + high - spacing * np.subtract(counts, 1)) / 2
     return Grid((counts[1], counts[0]), tuple(spacing), tuple(origin), **more)
 
@@ -88,7 +98,8 @@ class Regridder:
                 raise InputError(f"The {name} coordinates must be at least 3 different numbers.")
         orders = [np.argsort(line) for line in lines]
         lines = [line[order] for line, order in zip(lines, orders, strict=True)]
-        evens = [fit for line in lines if (fit := even_step(line, np.arange(len(line))))]
+        fits = [even_step(line, np.arange(len(line))) for line in lines]
+        evens = [fit for fit in fits if fit]
         self.notes = []
         if len(evens) == 2 and options.cell_size is None:
             spots = [np.arange(len(line), dtype=float) for line in lines]
@@ -104,7 +115,10 @@ class Regridder:
             self.grid = Grid((len(spots[1]), len(spots[0])), spacing, tuple(origin), **more)
         else:
             low, high = np.array([[line[0], line[-1]] for line in lines]).T
-            cell = [float(np.median(np.diff(line))) for line in lines]
+            cell = [
+                fit[1] if fit else np.median(np.diff(line))
+                for fit, line in zip(fits, lines, strict=True)
+            ]
             self.grid = covering_grid(low, high, cell, len(x) * len(y), options, **more)
             targets = zip(self.grid.coordinates, lines, strict=True)
             spots = [np.interp(new, old, np.arange(len(old))).round(6) for new, old in targets]

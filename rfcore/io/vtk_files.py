@@ -19,7 +19,7 @@ from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline 
 from vtkmodules.vtkIOLegacy import vtkDataSetReader
 
 from rfcore.errors import InputError
-from rfcore.grid import require_size
+from rfcore.grid import MAX_POINTS, require_size
 from rfcore.io.paths import SUFFIXES
 
 MAX_VOLUME = 1024**3
@@ -46,48 +46,63 @@ def _complaints(kind: type[Exception], message: str) -> Iterator[None]:
         raise kind(f"{message}: {cause}")
 
 
-def _pyvista_reader(path: Path) -> Any:
-    import pyvista as pv
+def _foam_reader(path: Path) -> Any:
+    from vtkmodules.vtkIOParallel import vtkPOpenFOAMReader
 
-    if path.is_dir() or path.suffix.lower() == ".foam":
-        case = path if path.is_dir() else path.parent
-        reader = pv.POpenFOAMReader(case / "system" / "controlDict" if path.is_dir() else path)
-        if len(reader.time_values) < 2 and (case / "processor0").exists():
-            reader.case_type = "decomposed"
-        # The solver's own values are those on the cells.
-        reader.cell_to_point_creation = False
-        return reader.reader
-    if path.suffix.lower() not in (*SUFFIXES["collection"], *SUFFIXES["mesh"]):
-        raise InputError("The file is not a dataset of a kind that rfcore reads.")
+    case, reader = path if path.is_dir() else path.parent, vtkPOpenFOAMReader()
+    reader.SetFileName(str(case / "system" / "controlDict" if path.is_dir() else path))
+    times = [entry for entry in case.iterdir() if entry.is_dir() and entry.name[0].isdigit()]
+    decomposed = len(times) < 2 and (case / "processor0").exists()
+    reader.SetCaseType(reader.DECOMPOSED_CASE if decomposed else reader.RECONSTRUCTED_CASE)
+    # The solver's own values are those on the cells.
+    reader.CreateCellToPointOff()
+    return reader
+
+
+def _reader_for(path: Path) -> Any:
     suffix = path.suffix.lower()
-    return pv.get_reader(path, force_ext=".xdmf" if suffix == ".xmf" else suffix).reader
+    if path.is_dir() or suffix == ".foam":
+        return _foam_reader(path)
+    if suffix == ".vtk":
+        reader: Any = vtkDataSetReader()
+        reader.ReadAllScalarsOn()
+        reader.ReadAllVectorsOn()
+    elif suffix in _XML_KINDS:
+        reader = getattr(vtkIOXML, f"vtkXML{_XML_KINDS[suffix]}Reader")()
+    elif suffix in (".xdmf", ".xmf"):
+        # PyVista's reader fails on a file without times.
+        from vtkmodules.vtkIOXdmf2 import vtkXdmfReader
+
+        reader = vtkXdmfReader()
+    elif suffix in (*SUFFIXES["collection"], *SUFFIXES["mesh"]) and suffix not in (
+        ".pvd",
+        ".series",
+    ):
+        import pyvista as pv
+
+        return pv.get_reader(path, force_ext=suffix).reader
+    else:
+        raise InputError("The file is not a dataset of a kind that rfcore reads.")
+    reader.SetFileName(str(path))
+    return reader
 
 
 class DatasetFile:
     """A file that holds one dataset, or one for each of several times."""
 
     def __init__(self, path: Path) -> None:
-        suffix = path.suffix.lower()
-        self._legacy = suffix == ".vtk"
+        self._legacy = path.suffix.lower() == ".vtk"
         with self._checked():
-            if self._legacy:
-                self._reader: Any = vtkDataSetReader()
-                self._reader.ReadAllScalarsOn()
-                self._reader.ReadAllVectorsOn()
-            elif suffix in _XML_KINDS:
-                self._reader = getattr(vtkIOXML, f"vtkXML{_XML_KINDS[suffix]}Reader")()
-            else:
-                self._reader = _pyvista_reader(path)
-            if self._legacy or suffix in _XML_KINDS:
-                self._reader.SetFileName(str(path))
+            self._reader = _reader_for(path)
             self._reader.UpdateInformation()
         self._information = self._reader.GetOutputInformation(0)
         if self._information.Has(Pipeline.WHOLE_EXTENT()):
-            sizes = sorted(np.diff(self._information.Get(Pipeline.WHOLE_EXTENT()))[::2] + 1)
-            # Cell data has one point more along each side.
-            require_size((sizes[1] - 1, sizes[2] - 1))
-            if math.prod(map(int, sizes)) > MAX_VOLUME:
-                raise InputError(f"The volume is over the limit of {MAX_VOLUME:,} points.")
+            extent = self._information.Get(Pipeline.WHOLE_EXTENT())
+            cells = sorted(np.diff(extent)[::2].tolist())
+            if cells[1] * cells[2] > MAX_POINTS:
+                require_size((cells[1] + 1, cells[2] + 1))
+            if math.prod(cells) > MAX_VOLUME:
+                raise InputError(f"The volume is over the limit of {MAX_VOLUME:,} cells.")
 
     def _checked(self) -> AbstractContextManager[None]:
         return _complaints(InputError, "The file is damaged or is not what its suffix says")

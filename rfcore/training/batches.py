@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from rfcore.frames.cnn.evidence import VECTOR_CHANNELS, Evidence
+from rfcore.frames.cnn.evidence import ASPECT_CHANNEL, CONTEXT_CHANNELS, Evidence
 from rfcore.frames.derivatives import Derivatives
 from rfcore.mixture.gaussians import Gaussians
 from rfcore.training.examples import Example, Targets, make_example, random_case
@@ -20,12 +21,18 @@ class _Examples(Dataset[Tensor]):
     """Each example as one flat tensor: shared memory holds a file open for every tensor."""
 
     def __init__(
-        self, simulations: Sequence[Simulation], gaussians: Gaussians | None, seed: Sequence[int]
+        self,
+        simulations: Sequence[Simulation],
+        gaussians: Gaussians | None,
+        seed: Sequence[int],
+        hard_from: float,
     ) -> None:
         self.simulations, self.gaussians, self.seed = simulations, gaussians, seed
+        self.hard_from = hard_from
 
     def example(self, index: int) -> Example:
-        return make_example(random_case(Dice(*self.seed, index), self.simulations, self.gaussians))
+        dice, hard = Dice(*self.seed, index), index >= self.hard_from
+        return make_example(random_case(dice, self.simulations, self.gaussians, hard))
 
     def __getitem__(self, index: int) -> Tensor:
         return torch.cat([part.flatten() for group in self.example(index) for part in group])
@@ -38,9 +45,10 @@ def generate(
     indices: range,
     workers: int,
     ahead: int,
+    hard_from: float = math.inf,
 ) -> Iterator[Example]:
     """The examples with the given numbers, which do not depend on the number of workers."""
-    examples = _Examples(simulations, gaussians, seed)
+    examples = _Examples(simulations, gaussians, seed, hard_from)
     shapes = [[part.shape for part in group] for group in examples.example(0)]
     loader = DataLoader(
         examples,
@@ -73,13 +81,14 @@ def mirror(batch: Example, flip_x: bool, flip_y: bool, swap: bool) -> Example:
 
     def transform(images: Tensor) -> Tensor:
         images = images.flip(axes)
-        vectors = images[:, : min(images.shape[1] // 2 * 2, VECTOR_CHANNELS)]
+        context = images.shape[1] == CONTEXT_CHANNELS
+        vectors = images[:, : ASPECT_CHANNEL if context else images.shape[1] // 2 * 2]
         if vectors.numel():
             pairs = vectors.unflatten(1, (-1, 2)).mul_(signs)
             if swap:
                 pairs.copy_(pairs.flip(2))
-        if swap:
-            images[:, VECTOR_CHANNELS : VECTOR_CHANNELS + 1] *= -1  # log(dy/dx)
+        if swap and context:
+            images[:, ASPECT_CHANNEL] *= -1
         return images.mT.contiguous() if swap else images
 
     evidence, (v, v_x, v_y, v_t), targets = (map(transform, group) for group in batch)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 
 
@@ -15,3 +16,5 @@ class Clip(NamedTuple):
     solid: Tensor  # [step, y, x], true inside bodies
     aspect: float  # dy / dx
     faint: float  # vorticity below this is a numerical ripple; infinite where no vortex was put
+    sluggish: bool = False  # whether its eddies move far slower than the fluid, as in the ocean
+    cores: np.ndarray | None = None  # where known: x, y, radius, and share of the usual strength

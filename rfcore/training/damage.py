@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import blur, cell_positions, enlarge
 from rfcore.training.random import Dice
 
@@ -14,7 +15,7 @@ def _noise(dice: Dice, shape: torch.Size) -> Tensor:
     """Noise of about unit size that may be correlated in space and time, and uneven."""
     noise = dice.normal(*shape) if dice.chance(0.7) else (dice.uniform(*shape) - 0.5) * 12**0.5
     if dice.chance(0.35):
-        noise = blur(noise.flatten(0, 1), dice.scale(0.5, 1.8)).view(shape)
+        noise = blur(noise.flatten(0, 1), dice.scale(0.5, 3.2)).view(shape)
         noise = noise * (dice.between(0.4, 1) / noise.std())
     if dice.chance(0.15):
         memory = dice.between(0.2, 0.85)
@@ -34,6 +35,21 @@ def resample(velocity: Tensor, factor: float) -> Tensor:
     return velocity
 
 
+def interrogate(velocity: Tensor, cells: int) -> Tensor:
+    """The mean over a PIV window that is an even number of ``cells`` wide."""
+    padded = functional.pad(velocity, (cells // 2,) * 4, mode="replicate")
+    return functional.avg_pool2d(functional.avg_pool2d(padded, cells, 1), 2, 1)
+
+
+def _as_piv(dice: Dice, velocity: Tensor, noise: Tensor, size: float) -> Tensor:
+    """Overlapping windows, noise that grows with the gradient, and locking to whole pixels."""
+    cells = 2 if dice.chance(0.7) else 4
+    slopes = sum(part.square().sum(1, keepdim=True) for part in gradient(velocity)) ** 0.5
+    noise = noise * (1 + dice.between(0, 0.6) * (slopes / (slopes.mean() + 1e-12)).clamp_max(5))
+    measured = interrogate(velocity + noise * (size * cells / 2), cells)
+    return measured - torch.sin(measured / (size * dice.scale(1, 4))) * size * dice.between(0, 0.5)
+
+
 def _add_outliers(dice: Dice, velocity: Tensor, size: float) -> Tensor:
     steps, _, height, width = velocity.shape
     clump = 2 if dice.chance(0.25) else 1
@@ -42,7 +58,7 @@ def _add_outliers(dice: Dice, velocity: Tensor, size: float) -> Tensor:
     return torch.where(hit, (2 * dice.uniform(*velocity.shape) - 1) * size, velocity)
 
 
-def _random_mask(dice: Dice, velocity: Tensor) -> Tensor:
+def _random_mask(dice: Dice, velocity: Tensor, centre: int) -> Tensor:
     steps, _, height, width = velocity.shape
     x, y = cell_positions(velocity)
     mask = torch.zeros(steps, height, width, dtype=torch.bool)
@@ -55,27 +71,34 @@ def _random_mask(dice: Dice, velocity: Tensor) -> Tensor:
     if dice.chance(0.05):
         way = dice.direction()
         mask |= (x - width / 2) * way.real + (y - height / 2) * way.imag > dice.between(5, 40)
+    if dice.chance(0.07):
+        heights = blur(dice.normal(1, height, width), dice.scale(2, 8))
+        mask |= heights > heights.std() * dice.between(0.4, 1.6)
+    if dice.chance(0.03) and steps > 2:
+        mask[(centre + 1 + dice.integer(min(steps - 1, 3))) % steps] = True
     if dice.chance(0.1):
         mask |= dice.uniform(steps, height, width) < dice.scale(0.002, 0.1)
     return mask
 
 
-def damage(dice: Dice, velocity: Tensor, solid: Tensor, plain: bool) -> Tensor:
+def damage(dice: Dice, velocity: Tensor, solid: Tensor, centre: int, plain: bool) -> Tensor:
     """A damaged copy of ``velocity[step, 2, y, x]``, with NaN where it is masked.
 
     Noise is sized by the flow's variation, unless the flow is ``plain`` and has none to speak of.
     """
-    middle = velocity[len(velocity) // 2]
+    middle = velocity[centre]
     top = float(middle.abs().max())
     variation = float((middle - middle.mean((1, 2), keepdim=True)).abs().max()) + 0.02 * top + 1e-6
     if plain and dice.chance(0.7):
         variation = dice.scale(0.05, 20)
     if dice.chance(0.88):
         level = dice.scale(0.02, 0.35) if dice.chance(0.65) else dice.scale(0.001, 0.04)
-        velocity = velocity + _noise(dice, velocity.shape) * (level * variation)
-        if dice.chance(0.35):
+        noise, piv = _noise(dice, velocity.shape), dice.chance(0.1)
+        size = level * variation
+        velocity = _as_piv(dice, velocity, noise, size) if piv else velocity + noise * size
+        if not piv and dice.chance(0.4):
             velocity = resample(velocity, 0.5 if dice.chance(0.6) else dice.between(0.45, 0.9))
         if dice.chance(0.2):
             velocity = _add_outliers(dice, velocity, (top + variation) * dice.scale(0.4, 1.5))
-    mask = _random_mask(dice, velocity) | (solid & dice.chance(0.75))
+    mask = _random_mask(dice, velocity, centre) | (solid & dice.chance(0.75))
     return velocity.masked_fill(mask[:, None], torch.nan)

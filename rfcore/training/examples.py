@@ -10,12 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rfcore.frames.cnn.cleaning import clean_step
+from rfcore.frames.cnn.cleaning import clean_step, without_rim
 from rfcore.frames.cnn.evidence import MAX_ASPECT, REACH, Evidence, gather_evidence
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.filters import cell_positions, shrink
 from rfcore.mixture.gaussians import Gaussians
 from rfcore.training.damage import damage
+from rfcore.training.hard_cases import hard_clip
 from rfcore.training.labels import Labels, exact_derivatives, label_cores
 from rfcore.training.random import Dice
 from rfcore.training.simulations import Simulation
@@ -24,7 +25,8 @@ from rfcore.training.vatistas import vatistas_clip
 SIZE = 96
 # Labels are made on a larger piece, so that they are right at the border too.
 MARGIN = 8
-ANALYTIC_SHARE = 0.25
+ANALYTIC_SHARE, HARD_SHARE = 0.25, 0.13
+CROWD = 20
 # Where the user gives Gaussians, this share of the examples is drawn from them.
 FITTED_SHARE = 0.3
 
@@ -44,7 +46,7 @@ class Targets(NamedTuple):
 
     valid: Tensor
     near_core: Tensor
-    certain: Tensor
+    certain: Tensor  # 0 where a label is in doubt
     core_offset: Tensor
 
 
@@ -58,20 +60,26 @@ class Example(NamedTuple):
 
 def _random_offsets(dice: Dice) -> list[float]:
     """The times of a window, which may be cut short on either side, or uneven."""
-    before = REACH if dice.chance(0.6) else max(dice.integer(REACH + 1) - 1, 0)
-    after = REACH if dice.chance(0.7) else dice.integer(REACH)
+    before = REACH if dice.chance(0.4) else int(REACH * dice.between(0, 1) ** 1.4)
+    after = REACH if dice.chance(0.6) else int(REACH * dice.between(0, 1) ** 1.2)
+    if dice.chance(0.1):
+        before, after = dice.integer(4), dice.integer(6)
     if dice.chance(0.04):
         before, after = 0, 1 + dice.integer(2)
     before, after = (before, max(after, 1 - before))[:: dice.sign()]
     gaps = np.ones(before + after)
     if dice.chance(0.12):
         gaps = np.array([dice.scale(0.4, 2.5) for _ in gaps])
+    elif dice.chance(0.05):
+        gaps[dice.integer(len(gaps))] = 2 + dice.integer(4)
     times = np.concatenate([[0], np.cumsum(gaps / np.median(gaps))])
     return (times - times[before]).tolist()
 
 
-def random_case(dice: Dice, simulations: Sequence[Simulation], gaussians: Gaussians | None) -> Case:
-    """Draw a flow, times and damage."""
+def random_case(
+    dice: Dice, simulations: Sequence[Simulation], gaussians: Gaussians | None, hard: bool = False
+) -> Case:
+    """Draw a flow, times and damage. With ``hard``, the flow may be one of the hard cases."""
     offsets = _random_offsets(dice)
     centre = offsets.index(0)
     aspect = MAX_ASPECT ** (dice.sign() * dice.between(0, 1) ** 1.5 * dice.chance(0.18))
@@ -79,12 +87,14 @@ def random_case(dice: Dice, simulations: Sequence[Simulation], gaussians: Gaussi
     source = vatistas_clip if analytic else simulations[dice.integer(len(simulations))].clip
     if gaussians and dice.chance(FITTED_SHARE):
         source = functools.partial(vatistas_clip, gaussians=gaussians)
+    if hard and dice.chance(HARD_SHARE):
+        source, aspect = hard_clip, aspect**0.3
     clip = source(dice, offsets, SIZE + 2 * MARGIN, aspect)
     exact = exact_derivatives(clip.velocity[centre], clip.rate)
     labels = label_cores(clip, exact, ~clip.solid[centre])
     inner = (..., slice(MARGIN, -MARGIN), slice(MARGIN, -MARGIN))
     return Case(
-        damage(dice, clip.velocity[inner], clip.solid[inner], plain=clip.faint == np.inf),
+        damage(dice, clip.velocity[inner], clip.solid[inner], centre, clip.faint == np.inf),
         offsets,
         aspect,
         Derivatives(*(part[inner].clone() for part in exact)),
@@ -100,15 +110,19 @@ def _nearest(circles: np.ndarray, positions: Tensor, slack: float) -> tuple[Tens
     return ways.take_along_dim(nearest[None], 0)[0], depth > -slack
 
 
+def crowd_weight(labels: Labels) -> float:
+    """The weight of a clip's cores: a crowded clip may not outvote the others."""
+    return float(min((CROWD / max(len(labels.cores), 1)) ** 0.7, 1))
+
+
 def make_example(case: Case) -> Example:
     """Run the fixed part of the method on a case, and draw its labels as maps."""
     steps = [clean_step(field) for field in case.damaged]
-    valid = steps[case.offsets.index(0)].full[2:]
+    valid = without_rim(steps[case.offsets.index(0)].full)[2:]
     positions = shrink(cell_positions(valid), 2)
     way, near = _nearest(case.labels.cores, positions, 0)
     doubt = _nearest(case.labels.doubtful, positions, 1)[1]
     certain = (near | ~doubt) & (shrink(valid, 2) > 0)
-    targets = Targets(valid.clone(), near.float(), certain.float(), way * near)
-    return Example(
-        gather_evidence(steps, case.offsets, torch.tensor(case.aspect)), case.exact, targets
-    )
+    targets = Targets(valid.clone(), near.float(), certain * crowd_weight(case.labels), way * near)
+    evidence = gather_evidence(steps, case.offsets, torch.tensor(case.aspect))
+    return Example(evidence, case.exact, targets)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import ndimage, spatial
+from scipy import ndimage, optimize, spatial
 from torch import Tensor
 
 from rfcore import defaults
@@ -21,6 +21,10 @@ from rfcore.vortices.zeros import turning_zeros
 WINDOWS = (4, 7, 10, 16, 26)
 # Up to this half-width of its vorticity, in cells, a vortex suits the default window.
 USUAL_HALF_WIDTH = 7.0
+# Where eddies are sluggish: the ratio of speed and gradient that counts as their usual size, and
+# the width of the mean that gives the broad current, both in cells; and the least speed around an
+# eddy, as a share of the usual speed nearby.
+EDDY_LENGTH, BROAD_CURRENT, CLOSURE = 1.8, 8.0, 0.05
 
 
 class Labels(NamedTuple):
@@ -66,8 +70,32 @@ def _judge(
     return sure, (shape > 0.3) & (peakedness > 0.65) & (strength > 0.5), scale
 
 
+def _eddies(flow: Derivatives, spacing: tuple[float, float]) -> tuple[np.ndarray, float]:
+    """The centres of closed streamlines once the broad current is taken away, and their scale."""
+    v = flow.v.permute(1, 2, 0).numpy()
+    slopes = float((flow.v_x**2 + flow.v_y**2).sum(0).mean())
+    scale = max(float(np.sqrt(v.var((0, 1)).sum() / (slopes + 1e-30))) / EDDY_LENGTH, 0.8)
+    widths = (*(BROAD_CURRENT * scale / step for step in spacing[::-1]), 0)
+    anomaly = v - ndimage.gaussian_filter(v, widths, truncate=3)
+    usual = np.sqrt(ndimage.gaussian_filter((anomaly**2).sum(-1, keepdims=True), widths))
+    points = turning_zeros(anomaly)
+    rings = points[:, None, None] + scale * np.multiply.outer([1, 2], OUTWARD) / spacing
+    relative = bilinear(v, rings) - bilinear(v, points)[:, None, None]
+    around = np.nan_to_num((relative * OUTWARD[:, ::-1] * (-1, 1)).sum(-1))
+    slowest = (around * np.sign(around[:, :1].sum(2, keepdims=True))).min(2).mean(1)
+    closed = np.flatnonzero(slowest > CLOSURE * bilinear(usual, points)[:, 0])
+    return points[closed[strongest_apart(points[closed], slowest[closed], 3 * scale)]], scale
+
+
 def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
-    """A core is a centre in the steady frame, on a peak of vorticity, that two windows agree on."""
+    """A core is a centre in the steady frame, on a peak of vorticity, that two windows agree on.
+
+    Sluggish eddies are crowded, and often on no peak. Oceanographers count all that are closed.
+    """
+    if clip.cores is not None:
+        radius, share = clip.cores[:, 2:].T
+        circles = np.column_stack([clip.cores[:, :2], 3 * np.maximum(radius / USUAL_HALF_WIDTH, 1)])
+        return Labels(circles[share > 0.25], circles[(share <= 0.25) & (share > 0.05)])
     spacing = (clip.aspect**-0.5, clip.aspect**0.5)
     stretch = torch.tensor(spacing).view(2, 1, 1)
     v, v_x, v_y, v_t = (part * stretch for part in exact)
@@ -92,6 +120,21 @@ def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
     agreed = ((spatial.distance.cdist(points, points) < 1.5 * scale[:, None]) & confirms).any(1)
     chosen = np.flatnonzero(sure & agreed & (misfit < 0.45))
     chosen = chosen[strongest_apart(points[chosen], -misfit[chosen], 4 * scale[chosen])]
-    doubtful = possible & (_distance(points, points[chosen]) > 3 * scale)
     circles = np.column_stack([points, 3 * scale])
+    if clip.sluggish:
+        eddies, size = _eddies(flow, spacing)
+        others = circles[chosen][_distance(points[chosen], eddies) > 3 * size]
+        return Labels(np.column_stack([eddies, np.full(len(eddies), 2.5 * size)]), others)
+    doubtful = possible & (_distance(points, points[chosen]) > 3 * scale)
     return Labels(circles[chosen], circles[doubtful])
+
+
+def match_cores(found: np.ndarray, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+    """For each found core, the true one that it matches or -1, and whether it counts at all."""
+    distance = spatial.distance.cdist(found, labels.cores[:, :2])
+    near = distance < labels.cores[:, 2]
+    rows, columns = optimize.linear_sum_assignment(np.where(near, distance, 1e6))
+    matches = np.full(len(found), -1)
+    matches[rows] = np.where(near[rows, columns], columns, -1)
+    doubtful = spatial.distance.cdist(found, labels.doubtful[:, :2]) < labels.doubtful[:, 2]
+    return matches, (matches >= 0) | ~doubtful.any(1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +15,7 @@ from rfcore.frames.filters import dot
 from rfcore.frames.least_squares import WindowSums
 from rfcore.training.examples import Example
 
-WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.0, "residual": 2.0, "core": 8.0, "place": 0.15}
+WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.5, "residual": 3.0, "core": 8.0, "place": 0.15}
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,9 @@ class _SomeWindows:
 
     radius: int
 
-    def sum(self, images: Tensor) -> Tensor:
+    def sums(self, stacks: Sequence[Tensor]) -> Sequence[Tensor]:
         size = 2 * self.radius + 1
-        return functional.avg_pool2d(images[..., 3:, 3:], size, divisor_override=1)
+        return [functional.avg_pool2d(s[..., 3:, 3:], size, divisor_override=1) for s in stacks]
 
     def centres(self, images: Tensor) -> Tensor:
         first, size = 3 + self.radius, 2 * self.radius + 1
@@ -74,7 +75,7 @@ def losses(estimate: Estimate, batch: Example) -> dict[str, Tensor]:
         "slope": _mean(_length(error_x) + _length(error_y), valid) / unit,
         "change": _mean(_length(estimate.change - exact.along(evidence.motion)), valid) / unit,
         "residual": _residual(estimate, batch, unit),
-        "core": _mean(odds, targets.certain),
+        "core": _mean(odds * targets.certain, targets.certain > 0),
         "place": ((miss / log_error.exp() + log_error + 3) * near).sum() / (near.sum() + 10),
     }
     return {name: term.mean() for name, term in terms.items()}

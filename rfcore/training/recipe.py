@@ -14,9 +14,9 @@ class Recipe:
     """All that decides the default network. A round makes new examples, and takes as many steps."""
 
     seed: int = 0
-    rounds: int = 280
+    rounds: int = 330
     round_size: int = 128
-    simulations: int = 140
+    simulations: int = 168
     gaussians: Gaussians | None = None
 
     def __post_init__(self) -> None:

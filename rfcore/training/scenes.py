@@ -12,12 +12,15 @@ from rfcore.training.random import Dice
 from rfcore.training.solver import Scene, wavenumbers
 
 
-def _random_vorticity(dice: Dice, shape: tuple[int, int], length: float, speed: float) -> Tensor:
+def _random_vorticity(
+    dice: Dice, shape: tuple[int, int], length: float, speed: float, steepness: float = 0
+) -> Tensor:
     """Eddies of about the given wavelength and root-mean-square speed."""
     kx, ky = wavenumbers(*shape)
     k = (kx**2 + ky**2).sqrt()
     ratio = k * length / (2 * math.pi)
-    spectrum = torch.fft.rfft2(dice.normal(*shape)) * ratio**2 / (1 + ratio ** dice.between(3, 7))
+    falloff = 1 + ratio ** (steepness or dice.between(3, 7))
+    spectrum = torch.fft.rfft2(dice.normal(*shape)) * ratio**2 / falloff
     speeds = torch.fft.irfft2(spectrum / k.clamp_min(1e-6), shape)
     return torch.fft.irfft2(spectrum, shape) * speed / speeds.std()
 
@@ -79,5 +82,38 @@ def plume(dice: Dice) -> tuple[Scene, float]:
     return scene, dice.between(250, 800)
 
 
+def collisions(dice: Dice) -> tuple[Scene, float]:
+    """Pairs of vortices that merge, or travel as dipoles, often towards a wall."""
+    shape = (160, 160)
+    x, y = cell_positions(torch.empty(shape))
+    vorticity, size = torch.zeros(shape), dice.scale(3, 8)
+    for _ in range(2 + dice.integer(5)):
+        middle, radius = complex(dice.between(25, 135), dice.between(30, 130)), size
+        radius *= dice.scale(0.6, 1.5)
+        apart, peak = dice.direction() * radius * dice.between(1.3, 2), dice.sign() * 1.4 / radius
+        for centre, share in ((middle + apart, 1), (middle - apart, dice.sign())):
+            squared = (torch.complex(x, y) - centre).abs() ** 2 / radius**2
+            vorticity += torch.exp(-squared) * (peak * share * dice.scale(0.6, 1))
+    wall = _soft((y - 80).abs() - 66) if dice.chance(0.7) else None
+    return Scene(vorticity, dice.scale(0.004, 0.03), body=wall), size * dice.between(5, 50)
+
+
+def ocean(dice: Dice) -> tuple[Scene, float]:
+    """Small, crowded eddies of uneven strength, which move far slower than the water in them."""
+    shape, length = (160, 160), dice.scale(11, 17)
+    liveliness = _random_vorticity(dice, shape, 90, 1, steepness=9)
+    eddies = _random_vorticity(dice, shape, length, 0.25, steepness=6)
+    eddies *= torch.exp(liveliness / liveliness.std() * dice.between(0.2, 0.55))
+    currents = _random_vorticity(dice, shape, length * dice.scale(2, 6), dice.scale(0.08, 0.22), 5)
+    # Forcing and layers that the solver lacks make real eddies come and go.
+    frequencies = torch.fft.rfft2(dice.normal(*shape), norm="ortho").imag * dice.scale(0.006, 0.05)
+    screening = (2 * math.pi / length) ** 2 * dice.scale(4, 20)
+    scene = Scene(eddies + currents, 0.002, screening=screening, frequencies=frequencies)
+    return scene, dice.between(1, 10)
+
+
 # Simulation k is of kind k modulo their number.
-KINDS = (turbulence, wake, shear_layers, turbulence, plume, wake, turbulence)
+KINDS = (
+    *(turbulence, wake, shear_layers, ocean, plume, collisions),
+    *(turbulence, wake, shear_layers, ocean, plume, turbulence, wake, turbulence),
+)

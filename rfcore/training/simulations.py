@@ -29,13 +29,15 @@ def _simulate(dice: Dice, index: int) -> dict[str, Tensor]:
     spectra = []
     for _ in range(FRAMES):
         solver.advance(INTERVAL)
-        spectra.append(solver.state[0, rows, : width // 3 + 1])
+        spectra.append((solver.state[0] * solver.to_vorticity)[rows, : width // 3 + 1])
     body = torch.zeros(solver.shape) if scene.body is None else scene.body
+    curl = torch.fft.irfft2(solver.state[0] * solver.to_vorticity, solver.shape)
     return {
         "spectra": torch.view_as_real(torch.stack(spectra)),
         "solid": body > 0.5,
         "stream": torch.tensor(scene.stream),
-        "curl": torch.fft.irfft2(solver.state[0], solver.shape).abs() * (body < 0.05),
+        "curl": curl.abs() * (body < 0.05),
+        "sluggish": torch.tensor(scene.screening > 0),
     }
 
 
@@ -59,6 +61,7 @@ class Simulation:
         record = load_file(path)
         self.spectra = torch.view_as_complex(record["spectra"])
         self.solid, self.stream, self.curl = record["solid"], record["stream"], record["curl"]
+        self.sluggish = bool(record["sluggish"])
         height, width = self.solid.shape
         kx, ky = wavenumbers(height, width)
         self.kx, self.ky = kx[: width // 3 + 1], ky[torch.fft.fftfreq(height).abs() <= 1 / 3]
@@ -82,9 +85,10 @@ class Simulation:
     def clip(self, dice: Dice, offsets: Sequence[float], size: int, aspect: float) -> Clip:
         """A square piece, seen by an observer who may drift."""
         zoom = dice.scale(0.75, 1.8) if dice.chance(0.75) else dice.scale(1.8, 5)
+        zoom = 0.66 * zoom**0.9 if self.sluggish else zoom
         zoom *= max(aspect, 1 / aspect) ** 0.35
         cell = torch.tensor([aspect**-0.5, aspect**0.5]) / zoom
-        duration = dice.scale(0.6, 2.5) if dice.chance(0.6) else dice.scale(0.04, 14)
+        duration = dice.scale(0.6, 2.5) if dice.chance(0.6) else dice.scale(0.03, 16)
         pace = min(duration / zoom / INTERVAL, (FRAMES - 1) / (offsets[-1] - offsets[0]))
         duration = pace * INTERVAL
         start = dice.between(0, max(FRAMES - 1 - pace * (offsets[-1] - offsets[0]), 0))
@@ -108,4 +112,4 @@ class Simulation:
         rows, columns = y[:-1].round().long() % height, x[:-1].round().long() % width
         solid = self.solid[rows[:, :, None], columns[:, None, :]]
         faint = 0.01 * float(self.curl.max()) * duration
-        return Clip(velocity, fields[-1] * to_cells, solid, aspect, faint)
+        return Clip(velocity, fields[-1] * to_cells, solid, aspect, faint, self.sluggish)

@@ -19,6 +19,9 @@ class Scene:
     body: Tensor | None = None  # 1 where the fluid is held at rest
     sponge: Tensor | None = None  # 1 where it is pulled back to the stream
     heat: Tensor | None = None  # buoyancy, towards +y, at which the body is held
+    # The inverse square of the deformation radius. The solver then carries potential vorticity.
+    screening: float = 0.0
+    frequencies: Tensor | None = None  # at which the phase of each wave turns by itself
 
 
 def wavenumbers(height: int, width: int) -> tuple[Tensor, Tensor]:
@@ -37,11 +40,15 @@ class Solver:
         limit = 2 * math.pi / 3
         self.kept = (squared < limit**2).float()
         self.d_x, self.d_y = 1j * kx * self.kept, 1j * ky * self.kept
-        inverse = torch.where(squared > 0, 1 / squared, 0)
+        inverse = torch.where(squared > 0, 1 / (squared + scene.screening), 0)
+        self.to_vorticity = squared * inverse
         self.to_velocity = torch.stack([self.d_y * inverse, -self.d_x * inverse])
         self.decay = scene.viscosity * squared + 0.5 * (squared / limit**2) ** 6
+        if scene.frequencies is not None:
+            self.decay = self.decay + 1j * scene.frequencies
         self.stream = torch.tensor(scene.stream).view(2, 1, 1)
         spectrum = torch.fft.rfft2(scene.vorticity) * self.kept
+        spectrum = torch.where(squared > 0, spectrum / self.to_vorticity, spectrum)
         self.state = torch.stack([spectrum] + [0 * spectrum] * (scene.heat is not None))
         self.top_speed = 0.0
         self._tendency(self.state)

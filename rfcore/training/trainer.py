@@ -9,13 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from rfcore.devices import choose_device
+from rfcore.frames.cnn.judging import JudgedNetwork
 from rfcore.frames.cnn.network import KIND, FrameNetwork
 from rfcore.training.batches import collate, generate, mirror
-from rfcore.training.examples import Example
+from rfcore.training.calibration import examine, fit_judge, pool
+from rfcore.training.examples import Example, random_case
 from rfcore.training.learner import Learner
 from rfcore.training.losses import losses, total
 from rfcore.training.random import Dice
@@ -25,9 +27,13 @@ from rfcore.training.simulations import Simulation
 BATCH = 8
 # An example is drawn from during this many rounds.
 MEMORY = 16
+# The hard cases join after this share of the run.
+HARD_FROM = 0.52
+# The judge is fitted to as many held-out clips as this many rounds make.
+CALIBRATION_ROUNDS = 12
 LEARNING_RATE = 1.3e-3
 # The second number of every seed keeps these streams apart.
-TRAINING_FLOWS, VALIDATION_FLOWS, TRAINING, VALIDATION, ORDER = range(5)
+TRAINING_FLOWS, VALIDATION_FLOWS, TRAINING, VALIDATION, ORDER, CALIBRATION = range(6)
 
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
@@ -64,6 +70,22 @@ def simulate(folder: Path, seed: Sequence[int], count: int) -> list[Simulation]:
     return [Simulation(folder / "simulations", seed, index) for index in progress]
 
 
+def _calibrated(
+    state: dict[str, Tensor], recipe: Recipe, simulations: Sequence[Simulation]
+) -> dict[str, Tensor]:
+    """A trained network's weights, with those of a judge for it."""
+    torch.manual_seed(recipe.seed)
+    network = JudgedNetwork()
+    network.load_state_dict({name: value.half() for name, value in state.items()}, strict=False)
+    numbers = tqdm(
+        range(CALIBRATION_ROUNDS * recipe.round_size), "Calibrating", disable=None, leave=False
+    )
+    dice = (Dice(recipe.seed, CALIBRATION, number) for number in numbers)
+    cases = (random_case(own, simulations, recipe.gaussians, hard=True) for own in dice)
+    fit_judge(network.judge, *pool(examine(network, case) for case in cases))
+    return network.state_dict()
+
+
 def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | None = None) -> Path:
     """Train in ``folder``, going on from its checkpoint if it has one. Returns the weights."""
     torch.manual_seed(recipe.seed)
@@ -73,9 +95,11 @@ def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | Non
     workers = min(cores // 2, 12) if workers is None else workers
     torch.set_num_threads(max(cores - workers, 1))
 
-    flows = simulate(folder, (recipe.seed, VALIDATION_FLOWS), max(recipe.simulations // 7, 1))
+    unseen = simulate(folder, (recipe.seed, VALIDATION_FLOWS), max(recipe.simulations // 7, 1))
     held_out = list(
-        generate(flows, recipe.gaussians, (recipe.seed, VALIDATION), range(2 * size), workers, size)
+        generate(
+            unseen, recipe.gaussians, (recipe.seed, VALIDATION), range(2 * size), workers, size
+        )
     )
     validation = [
         collate(held_out[k : k + BATCH], learner.device) for k in range(0, 2 * size, BATCH)
@@ -83,16 +107,28 @@ def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | Non
     flows = simulate(folder, (recipe.seed, TRAINING_FLOWS), recipe.simulations)
     first = max(done - MEMORY + 1, 0)
     numbers = range(first * size, recipe.rounds * size)
-    fresh = generate(flows, recipe.gaussians, (recipe.seed, TRAINING), numbers, workers, size)
-    pool = deque(itertools.islice(fresh, (done - first) * size), maxlen=MEMORY * size)
+    fresh = generate(
+        flows,
+        recipe.gaussians,
+        (recipe.seed, TRAINING),
+        numbers,
+        workers,
+        size,
+        HARD_FROM * recipe.rounds * size,
+    )
+    recent = (done - first) * size if done < recipe.rounds else 0
+    examples = deque(itertools.islice(fresh, recent), maxlen=MEMORY * size)
 
     for number in range(done, recipe.rounds):
-        pool.extend(itertools.islice(fresh, size))
+        examples.extend(itertools.islice(fresh, size))
         dice = Dice(recipe.seed, ORDER, number)
         title = f"Round {number + 1} of {recipe.rounds}"
         for step in tqdm(range(size), title, disable=None, leave=False):
-            batch = collate([pool[dice.integer(len(pool))] for _ in range(BATCH)], learner.device)
+            batch = collate(
+                [examples[dice.integer(len(examples))] for _ in range(BATCH)], learner.device
+            )
             flips = (dice.chance(0.5) for _ in range(3))
             _step(learner, mirror(batch, *flips), number * size + step, recipe.rounds * size)
         learner.record(title, _validate(learner.network, validation))
+    learner.best = _calibrated(learner.best, recipe, unseen)
     return learner.finish()

@@ -68,15 +68,16 @@ def _fitted(dice: Dice, z: Tensor, size: int, gaussians: Gaussians) -> Tensor:
 
 
 def _background(dice: Dice, z: Tensor, rate: float, speed: float) -> Tensor:
-    """Shear, strain or a straight shear layer: flows that hold no vortex."""
-    axis = dice.direction()
+    """Shear, strain, a straight shear layer or a boundary layer: flows that hold no vortex."""
+    axis = dice.direction() if dice.chance(0.7) else 1 + 0j
     local = z * axis.conjugate()
-    kind = dice.integer(3)
+    kind = dice.integer(4)
     if kind == 0:
         return local.imag * (dice.sign() * rate * axis)
     if kind == 1:
         return local.conj() * (rate * axis)
-    across = (local.imag - dice.between(-30, 30)) / dice.scale(1.5, 12)
+    across = (local.imag - dice.between(-45, 45)) / dice.scale(1.5, 12)
+    across = across.clamp_min(0) if kind == 3 else across
     return torch.tanh(across) * (dice.sign() * speed * axis)
 
 
@@ -88,17 +89,17 @@ def vatistas_clip(
     gaussians: Gaussians | None = None,
 ) -> Clip:
     """A square piece with up to six vortices, a lattice of gyres, a fitted mixture, or none."""
-    radius = dice.scale(1.8, 10) if dice.chance(0.7) else dice.scale(10, 32)
+    radius = dice.scale(1.8, 10) if dice.chance(0.7) else dice.scale(10, 40)
     radius = max(dice.scale(1.8, 3) * max(aspect, 1 / aspect) ** 0.5, radius)
     speed = dice.scale(0.1, 8)
-    count = 0 if dice.chance(0.15) else 1 + dice.integer(6 if radius < 10 else 2)
+    count = 0 if dice.chance(0.15) else 1 + dice.integer(6 if radius < 10 else 3)
     instant = 0.02
     pace = dice.scale(0.01, 0.5) if dice.chance(0.15) else 1.0
     t = torch.tensor([*(pace * t for t in offsets), -instant, instant]).view(-1, 1, 1)
     line = torch.arange(size) - size / 2
     z = torch.complex(*torch.meshgrid(line * aspect**-0.5, line * aspect**0.5, indexing="xy"))
 
-    drift = dice.direction() * dice.scale(0.05, 6) * dice.chance(0.85)
+    drift = dice.direction() * dice.scale(0.02, 9) * dice.chance(0.85)
     push = dice.direction() * dice.scale(0.003, 0.25) * dice.chance(0.35)
     spin = dice.sign() * min(dice.scale(0.005, 0.15), 0.3 * speed / radius) * dice.chance(0.25)
     carried = z - (drift + push * t / 2) * t
@@ -107,7 +108,8 @@ def vatistas_clip(
 
     velocity = torch.zeros_like(own)
     lively = dice.between(0, 1) * dice.chance(0.6)
-    centres: list[complex] = []
+    placed: list[tuple[complex, float]] = []
+    spread = 4 if dice.chance(0.3) else 1.4
     cellular = count > 0 and dice.chance(0.12)
     if gaussians:
         velocity += _fitted(dice, own, size, gaussians)
@@ -116,9 +118,10 @@ def vatistas_clip(
         velocity += _gyres(dice, own, t, 1.5 * radius + 2, speed, lively)
     for _ in range(0 if cellular or gaussians else count):
         centre = complex(dice.between(-0.45, 0.45), dice.between(-0.45, 0.45)) * size
-        if all(abs(centre - other) > 2.5 * radius for other in centres):
-            centres.append(centre)
-            width, strength = radius * dice.scale(0.7, 1.4), speed * dice.scale(0.25, 1)
+        width = min(max(radius * dice.scale(1 / spread, spread), min(radius, 2.0)), 44)
+        if all(abs(centre - other) > 1.25 * (width + wide) for other, wide in placed):
+            placed.append((centre, width))
+            strength = speed * dice.scale(0.25, 1)
             velocity += _vortex(dice, own - centre, t, width, strength, lively)
     if dice.chance(0.3 if count else 0.7):
         rate = speed / radius * dice.scale(0.02, 0.2 if count else 1)

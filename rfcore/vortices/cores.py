@@ -19,6 +19,8 @@ SEPARATION = 3.0
 INNER_SHARE = 0.6
 # Differences below this share of the top speed, per cell, are rounding.
 ROUNDING = 1e-5
+# Candidates above this share of the minimum confidence may carry on a track.
+FAINT_SHARE = 0.4
 # The columns that the widest ring may need across the seam of a global grid.
 RING_OVERLAP = 128
 
@@ -84,7 +86,7 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     top_speed = np.fmax.reduce(np.abs(velocity), axis=None)
     # The swirl is NaN where the nearest point is masked, which fails this test too.
     swirling = swirl * rings.cell_size > ROUNDING * top_speed
-    likely = np.flatnonzero(swirling & (confidence >= min_confidence))
+    likely = np.flatnonzero(swirling & (confidence >= FAINT_SHARE * min_confidence))
     places, room = grid.embedded(position), SEPARATION * rings.cell_size
     kept = likely[strongest_apart(places[likely], confidence[likely], room[likely])]
     shapes = measure_boundaries(rings.select(kept))
@@ -92,15 +94,19 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
         # w is poorly determined inside a wide vortex, which can give it several zeros.
         single = strongest_apart(places[kept], confidence[kept], INNER_SHARE * shapes["radius"])
         kept, shapes = kept[single], {name: values[single] for name, values in shapes.items()}
-    left = [len(cells), int(swirling.sum()), len(likely), len(kept)]
+    rows = {"position": position, "swirl": swirl, "drift": rings.drift, "confidence": confidence}
+    rows = {name: values[kept] for name, values in {**rows, "uncertainty": uncertainty}.items()}
+    rows, sure = rows | shapes, confidence[kept] >= min_confidence
+    left = [
+        len(cells),
+        swirling.sum(),
+        (swirling & (confidence >= min_confidence)).sum(),
+        sure.sum(),
+    ]
     counts = [len(cells), *(-np.diff(left)).tolist(), int(np.isnan(top_speed))]
     return Cores(
-        position=position[kept],
-        swirl=swirl[kept],
-        drift=rings.drift[kept],
-        confidence=confidence[kept],
-        uncertainty=uncertainty[kept],
-        **shapes,
+        **{name: values[sure] for name, values in rows.items()},
+        faint={name: values[~sure] for name, values in rows.items()},
         grid=grid,
         tally=dict(zip(TALLY, counts, strict=True)),
         step=frame.step,

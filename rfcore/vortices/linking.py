@@ -15,6 +15,38 @@ from rfcore.vortices.results import PROPERTIES, TALLY, Cores, Tracks
 
 # Steps without data do not count as misses, but no track outlasts more of them than this.
 MAX_OUTAGE = 10
+# A track needs this many cores before faint candidates count for it.
+LEAST_CORES = 2
+
+
+def _all_rows(steps: Sequence[Cores]) -> tuple[Rows, list[int]]:
+    """The cores and then the faint candidates of each step in turn, and how many each step has."""
+    parts, counts = [], []
+    for cores in steps:
+        parts.append(
+            {
+                **{name: getattr(cores, name) for name in PROPERTIES},
+                "region": np.arange(len(cores)) + 1,
+            }
+        )
+        faint = len(cores.faint["sense"]) if cores.faint else 0
+        if cores.faint:
+            parts.append({**cores.faint, "region": np.zeros(faint, int)})
+        counts.append(len(cores) + faint)
+    rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    rows["time"] = np.repeat([float(cores.time) for cores in steps], counts)
+    rows["step"] = np.repeat([cores.step for cores in steps], counts)
+    rows["track"] = np.full(sum(counts), -1)
+    return rows, counts
+
+
+def _confirmed(rows: Rows) -> Rows:
+    """Drop the faint rows of tracks that have too few cores, and number the rest anew."""
+    sure = rows["region"] > 0
+    kept = sure | (np.bincount(rows["track"], sure)[rows["track"]] >= LEAST_CORES)
+    rows = {name: values[kept] for name, values in rows.items()}
+    _, births, tracks = np.unique(rows["track"], return_index=True, return_inverse=True)
+    return {**rows, "track": np.argsort(np.argsort(births))[tracks]}
 
 
 def _number_tracks(steps: Sequence[Cores], rows: Rows, firsts: np.ndarray, max_gap: int) -> None:
@@ -48,6 +80,7 @@ def _bridged(steps: Sequence[Cores], rows: Rows) -> Rows:
     later = np.arange(len(source)) - (counts.cumsum() - counts)[source]
     full = {name: values[order[source]] for name, values in rows.items()}
 
+    full["interpolated"] = later > 0
     new = np.flatnonzero(later)
     before, after, at = order[source[new]], order[source[new] + 1], index[source[new]] + later[new]
     share = (times[at] - rows["time"][before]) / (rows["time"][after] - rows["time"][before])
@@ -96,13 +129,9 @@ def link(cores_per_step: Iterable[Cores], *, max_gap: int = defaults.MAX_GAP) ->
         raise InputError("link needs the cores of each step once, in order of time.")
     if max_gap < 0:
         raise InputError(f"max_gap must be at least 0, not {max_gap}.")
-    counts = [len(cores) for cores in steps]
-    rows = {name: np.concatenate([getattr(cores, name) for cores in steps]) for name in PROPERTIES}
-    rows["time"] = np.repeat([float(cores.time) for cores in steps], counts)
-    rows["step"] = np.repeat([cores.step for cores in steps], counts)
-    rows["region"] = np.concatenate([np.arange(count) + 1 for count in counts])
-    rows["track"] = np.full(sum(counts), -1)
+    rows, counts = _all_rows(steps)
     _number_tracks(steps, rows, np.cumsum([0, *counts]), max_gap)
+    rows = _confirmed(rows)
     rows = _bridged(steps, rows)
     _record_meetings(steps[0].grid, rows)
     tally = {name: sum(cores.tally[name] for cores in steps) for name in TALLY}

@@ -80,7 +80,8 @@ def match(
     elapsed = rows["time"][new[0]] - rows["time"][before]
     absence = 1 - elapsed.min(initial=np.inf) / elapsed
     nearness = np.where(miss < 1, 0.55 * miss**2, 0.55 + 0.05 * jump)
-    cost = nearness + 0.2 * unlike + 0.19 * absence
+    faint = np.mean([rows["region"][part] == 0 for part in (before, after)], 0)
+    cost = nearness + 0.15 * unlike + 0.12 * absence + 0.12 * faint
     possible = np.minimum(miss, jump) < 1
     counts = len(old), len(new)
     return _cheapest_pairs(pairs.old[possible], pairs.new[possible], cost[possible], counts)

@@ -115,10 +115,18 @@ class Vortices:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cores(Vortices):
-    """The vortices of one step. `Vortices` describes the arrays."""
+    """The vortices of one step. `Vortices` describes the arrays.
+
+    Attributes
+    ----------
+    faint
+        The `PROPERTIES` of candidates a little below the minimum confidence. They are no cores,
+        but `link` lets them carry on the track of one.
+    """
 
     step: int
     time: float
+    faint: dict[str, np.ndarray] | None = field(default=None, repr=False)
 
     def to_dataframe(self) -> pd.DataFrame:
         """One row for each core: time, x, y, circulation and the other properties."""
@@ -134,7 +142,9 @@ class Tracks(Vortices):
     Attributes
     ----------
     region
-        The vortex's number in its step's `vortex_regions`, or 0 if the row is `interpolated`.
+        The vortex's number in its step's `vortex_regions`, or 0 if it was too faint or unseen.
+    interpolated
+        Whether the row bridges a step in which the vortex was not seen.
     split_from, merged_into
         In a track's first and last row, the track that it left or joined. Otherwise -1.
     span
@@ -145,6 +155,7 @@ class Tracks(Vortices):
     step: np.ndarray = field(repr=False)
     time: np.ndarray = field(repr=False)
     region: np.ndarray = field(repr=False)
+    interpolated: np.ndarray = field(repr=False)
     split_from: np.ndarray = field(repr=False)
     merged_into: np.ndarray = field(repr=False)
     span: tuple[int, int]
@@ -160,11 +171,6 @@ class Tracks(Vortices):
         jumps = np.abs(np.diff(self.grid.beside(self.position)[:, 0])) > 180
         breaks = (np.diff(self.track) != 0) | (jumps & self.grid.geographic)
         return np.asarray(np.r_[0, breaks.cumsum()][: len(self)])
-
-    @property
-    def interpolated(self) -> np.ndarray:
-        """The rows that bridge a step in which the vortex was not seen."""
-        return np.asarray(self.region == 0)
 
     def to_dataframe(self) -> pd.DataFrame:
         """One row for each vortex and step: track, time, x, y, circulation and so on."""

@@ -17,19 +17,35 @@ OUTLIER_DISTANCE = 2.5
 
 
 class CleanStep(NamedTuple):
-    """A step without outliers or holes, padded to the stride.
+    """A step without outliers or holes, padded to the stride, at several resolutions.
 
-    Each level is ``[3, y, x]``: the two components, and 1 where the point was measured.
+    Each level is ``[3, y + 2, x + 2]``: the two components, and 1 where the point was measured.
+    A rim of unmeasured points surrounds it, so that a path which leaves the grid finds no data.
     """
 
     full: Tensor
     half: Tensor
-    quarter: Tensor
+    smooth_half: Tensor
+    smooth_quarter: Tensor
 
     def scaled(self, factor: float) -> CleanStep:
         """The same step with its velocity multiplied."""
+        if factor == 1:
+            return self
         factors = self.full.new_tensor([factor, factor, 1]).view(3, 1, 1)
         return CleanStep(*(level * factors for level in self))
+
+
+def _with_rim(level: Tensor) -> Tensor:
+    padded = functional.pad(level, (1, 1, 1, 1), mode="replicate")
+    padded[2, :: padded.shape[1] - 1] = 0
+    padded[2, :, :: padded.shape[2] - 1] = 0
+    return padded
+
+
+def without_rim(level: Tensor) -> Tensor:
+    """The points of a level of `CleanStep` that belong to the grid."""
+    return level[:, 1:-1, 1:-1]
 
 
 def _middle(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
@@ -77,5 +93,6 @@ def clean_step(velocity: Tensor) -> CleanStep:
     padding = (0, -width % STRIDE, 0, -height % STRIDE)
     padded = functional.pad(replace_outliers(filled), padding, mode="replicate")
     full = torch.cat([padded, functional.pad(valid, padding)])
-    half = blur(shrink(full, 2), 0.8)
-    return CleanStep(full, half, blur(shrink(half, 2), 0.6))
+    half = shrink(full, 2)
+    smooth = blur(half, 0.8)
+    return CleanStep(*map(_with_rim, (full, half, smooth, blur(shrink(smooth, 2), 0.6))))

@@ -12,9 +12,9 @@ from rfcore.frames.cnn.network import Estimate
 from rfcore.frames.filters import dot, sample
 from rfcore.vortices.neighbours import strongest_apart
 
-LEAST_CONFIDENCE = 0.1
-# Marks closer than this many cells are one core.
-SEPARATION = 4.0
+LEAST_CONFIDENCE = 0.05
+# Marks closer than this many cells, or than this many times their error, are one core.
+SEPARATION, SEPARATION_ERRORS, WIDEST_SEPARATION = 3.0, 2.5, 16.0
 
 
 class Marks(NamedTuple):
@@ -30,7 +30,7 @@ class Marks(NamedTuple):
 
     def apart(self) -> Marks:
         """The likeliest of any marks that stand for one core."""
-        room = (SEPARATION * self.error).clamp(SEPARATION, 4 * SEPARATION)
+        room = (SEPARATION_ERRORS * self.error).clamp(SEPARATION, WIDEST_SEPARATION)
         arrays = (part.cpu().numpy() for part in (self.position.T, self.confidence, room))
         return self.select(torch.from_numpy(strongest_apart(*arrays)).to(room.device))
 

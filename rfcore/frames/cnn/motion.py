@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from rfcore.frames.cnn.cleaning import CleanStep
+from rfcore.frames.cnn.cleaning import CleanStep, without_rim
 from rfcore.frames.derivatives import directional, gradient
-from rfcore.frames.filters import blur, cell_positions, dot, enlarge, interpolate, shrink
+from rfcore.frames.filters import blur, cell_positions, dot, enlarge, shrink
 
 # Shares of the surrounding flow to start from: wakes drift with it, while ocean eddies do not.
 DRIFT_SHARES = (0.0, 0.5, 1.0)
@@ -24,31 +25,30 @@ def follow(
 ) -> tuple[Tensor, Tensor]:
     """What each other step shows along the motion, less what the step at offset 0 shows.
 
-    Returns the differences ``[step, 2, y, x]``, which fade to 0 where the path meets a mask or
-    leaves the grid, and the weights ``[step, 1, y, x]`` of that fading.
+    ``images`` are one level of `CleanStep`. Returns the differences ``[step, 2, y, x]``, which fade
+    to 0 where the path meets a mask or leaves the grid, and the weights ``[step, 1, y, x]`` of that
+    fading.
     """
-    centre = images[list(offsets).index(0)]
-    positions = cell_positions(centre)
-    differences = centre.new_empty(len(images) - 1, *motion.shape)
-    weights = torch.empty_like(differences[:, :1])
-    others = [(image, t) for image, t in zip(images, offsets, strict=True) if t]
-    for index, (image, offset) in enumerate(others):
-        seen = interpolate(image[None], torch.add(positions, motion, alpha=offset)[None])[0]
-        inside = _inside(positions, motion, offset)
-        weight = torch.mul(seen[2:].mul_(2).sub_(1).clamp_min_(0), inside, out=weights[index])
-        torch.mul(seen[:2].sub_(centre[:2]), weight, out=differences[index])
-    return differences, weights
-
-
-def _inside(positions: Tensor, motion: Tensor, offset: float) -> Tensor:
-    middle = positions[:, -1:, -1:] / 2
-    room = (positions - middle).add_(motion, alpha=offset).abs_().neg_().add_(middle + 1)
-    return torch.minimum(room[0], room[1]).clamp_(0, 1)
+    centre = without_rim(images[list(offsets).index(0)])
+    # grid_sample counts from -1 to 1, and is fastest with the coordinates last.
+    pixel = 2 / motion.new_tensor(images[0].shape[:0:-1]).view(2, 1, 1)
+    start = torch.addcmul(1.5 * pixel - 1, cell_positions(centre), pixel)
+    start, way = (part.permute(1, 2, 0).contiguous()[None] for part in (start, motion * pixel))
+    paths = [
+        functional.grid_sample(
+            image[None], torch.add(start, way, alpha=t), padding_mode="border", align_corners=False
+        )
+        for image, t in zip(images, offsets, strict=True)
+        if t
+    ]
+    seen = torch.cat(paths) if paths else centre.new_empty(0, *centre.shape)
+    weights = (2 * seen[:, 2:]).sub_(1).clamp_min_(0)
+    return (seen[:, :2] - centre[:2]).mul_(weights), weights
 
 
 def _first_guess(images: Sequence[Tensor], offsets: Sequence[float], factor: int) -> Tensor:
     """The share of the smoothed flow that best carries the pattern along."""
-    around = blur(images[list(offsets).index(0)][:2], 1.5)
+    around = blur(without_rim(images[list(offsets).index(0)])[:2], 1.5)
     totals = []
     for share in DRIFT_SHARES:
         differences, weights = follow(images, offsets, around * (share / factor))
@@ -74,7 +74,7 @@ def _refine(
     differences, weights = follow(images, offsets, local)
     times = motion.new_tensor([t for t in offsets if t]).view(-1, 1, 1, 1)
     leverage = times.square().sum()
-    centre = images[list(offsets).index(0)]
+    centre = without_rim(images[list(offsets).index(0)])
     v_x, v_y = gradient(centre[:2] + differences.sum(0) / len(images))
     trust = (weights * times.square()).sum(0) / leverage
     slope = (differences * times).sum(0) / leverage
@@ -102,10 +102,11 @@ def estimate_motion(steps: Sequence[CleanStep], offsets: Sequence[float]) -> Ten
 
     def near(factor: int, reach: int) -> tuple[list[Tensor], Sequence[float]]:
         chosen = slice(max(centre - reach, 0), centre + reach + 1)
-        return [s.half if factor == 2 else s.quarter for s in steps[chosen]], offsets[chosen]
+        images = [s.smooth_half if factor == 2 else s.smooth_quarter for s in steps[chosen]]
+        return images, offsets[chosen]
 
     motion = _first_guess(*near(4, 2), 4)
-    coarse = steps[centre].quarter[:2]
+    coarse = without_rim(steps[centre].smooth_quarter)[:2]
     speed_squared = blur(dot(coarse, coarse)[None], 3.0)[0]
     for factor, reach in SCHEDULE:
         motion = _refine(*near(factor, reach), motion, factor, speed_squared)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rfcore.frames.cnn.evidence import CHANNELS, SLOPES, VALUES, Evidence
+from rfcore.frames.cnn import evidence as fits
+from rfcore.frames.cnn.evidence import Evidence
 from rfcore.frames.derivatives import Derivatives, directional, gradient
 from rfcore.frames.filters import enlarge
 
@@ -60,24 +62,38 @@ class _Block(nn.Module):
         return images + self.second(self.first(images).relu_())
 
 
+def _mix(total: Tensor, gates: Tensor, fields: Tensor, gains: Sequence[float]) -> Tensor:
+    """Add vector fields ``[batch, 2 * n, y, x]``, each times its gate and over its gain."""
+    for gate, field, gain in zip(gates.split(1, 1), fields.split(2, 1), gains, strict=True):
+        total = torch.addcmul(total, gate, field, value=1 / gain)
+    return total
+
+
 class FrameNetwork(nn.Module):
     """A U-Net that mixes the fits of the evidence, corrects them, and marks cores."""
 
     def __init__(self) -> None:
         super().__init__()
         a, b, c = WIDTHS
+        self.detail = _Convolution(fits.DETAIL_CHANNELS, a, 2, gain=0.7)
+        self.context = _Convolution(fits.CONTEXT_CHANNELS, a, 1, gain=0.7)
         self.down = nn.ModuleList(
-            nn.Sequential(_Convolution(wide, wider, 2), _Block(wider))
-            for wide, wider in ((CHANNELS, a), (a, b), (b, c))
+            [_Block(a)]
+            + [nn.Sequential(_Convolution(m, n, 2), _Block(n)) for m, n in ((a, b), (b, c))]
         )
         self.middle = nn.Sequential(_Block(c), _Block(c))
         self.up = nn.ModuleList([_Convolution(c, b, 1), _Convolution(b, a, 1)])
         self.merge = nn.ModuleList([_Block(b), _Block(a)])
         self.head = _Convolution(a, 32, 3, gain=0.05)
+        self.smooth_head = _Convolution(a, 4, 1, gain=0.05)
 
-    def _features(self, images: Tensor) -> Tensor:
-        images = images.contiguous(memory_format=torch.channels_last)
-        skips = []
+    def _features(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+        layout: dict[str, Any] = {
+            "dtype": self.head.weight.dtype,
+            "memory_format": torch.channels_last,
+        }
+        detail, context = (part.clamp(-6, 6).to(**layout) for part in evidence[:2])
+        images, skips = self.detail(detail) + self.context(context), []
         for level in self.down:
             images = level(images)
             skips.append(images)
@@ -85,27 +101,33 @@ class FrameNetwork(nn.Module):
         for up, merge in zip(self.up, self.merge, strict=True):
             larger = functional.interpolate(up(images), scale_factor=2, mode="bilinear")
             images = merge(larger + skips.pop())
-        return self.head(images).float().contiguous()
+        return self.head(images).float().contiguous(), self.smooth_head(images).float().contiguous()
 
     def forward(self, evidence: Evidence) -> Estimate:
         """Estimate a batch of steps."""
-        inputs = evidence.inputs
-        detail, smooth, cores = self._features(inputs).split([16, 12, 4], 1)
-        value, slope = functional.pixel_shuffle(detail, 2).split(2, 1)
-        gates, drift, damping = smooth.split([8, 2, 2], 1)
-        *gates_each, trust = enlarge(gates, 2).split(1, 1)
-        for gate, fit in zip(gates_each[:4], inputs[:, VALUES].split(2, 1), strict=True):
-            value = torch.addcmul(value, gate, fit)
-        slope = slope * 0.3
-        for gate, fit in zip(gates_each[4:], inputs[:, SLOPES].split(2, 1), strict=True):
-            slope = torch.addcmul(slope, gate, fit)
+        outputs, smooth = self._features(evidence)
+        corrections, near_gates, far_gates, trust, cores = outputs.split([16, 7, 4, 1, 4], 1)
+        detail, context = evidence[:2]
+        nothing = outputs.new_zeros(())
+        far = [
+            _mix(nothing, far_gates[:, :2] + 0.3, context[:, fits.CONTEXT_VALUES], (2, 2)),
+            _mix(nothing, far_gates[:, 2:], context[:, fits.CONTEXT_SLOPES], fits.FAR_GAINS),
+        ]
+        coarse = enlarge(torch.cat([*far, near_gates, trust, smooth[:, :2]], 1), 2)
+        far_value, far_slope, value_gates, slope_gates, trust, drift = coarse.split(
+            [2, 2, 4, 3, 1, 2], 1
+        )
+        value, slope = functional.pixel_shuffle(corrections, 2).split(2, 1)
+        value = _mix(value + far_value, value_gates, detail[:, fits.DETAIL_VALUES], (1, 1, 1, 1))
+        slope = torch.add(far_slope, slope, alpha=0.2)
+        slope = _mix(slope, slope_gates, detail[:, fits.DETAIL_SLOPES], fits.NEAR_GAINS)
         velocity = torch.addcmul(evidence.base, value, evidence.jitter)
-        drift = torch.addcmul(evidence.motion, enlarge(drift, 2), evidence.contrast)
+        drift = torch.addcmul(evidence.motion, drift, evidence.contrast)
         return Estimate(
             velocity=velocity,
             change=torch.addcmul(evidence.trend, slope, evidence.jitter),
             drift=torch.lerp(drift, velocity, (trust - 3).sigmoid()),
-            damping=enlarge((2 * damping - 4).clamp(-12, 4).exp(), 2),
+            damping=enlarge((2 * smooth[:, 2:] - 4).clamp(-12, 4).exp(), 2),
             core_logit=4 * cores[:, :1] - 4,
             core_offset=4 * cores[:, 1:3],
             core_log_error=cores[:, 3:].clamp(-4, 3),

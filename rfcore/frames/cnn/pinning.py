@@ -11,37 +11,12 @@ from torch import Tensor
 
 from rfcore.frames.basis import Basis
 from rfcore.frames.cnn.marks import Marks
-from rfcore.frames.derivatives import Derivatives, directional, gradient
-from rfcore.frames.filters import blur, dot, sample, shrink
+from rfcore.frames.derivatives import Derivatives, directional
+from rfcore.frames.filters import patches, sample
 from rfcore.frames.windows import Tile
 
 # The blend reaches this many cells from a core.
 PIN_RADIUS = 5
-# The least squares' own zero counts within this many cells of a mark, or more for a vague mark.
-AGREEMENT = 2.5
-# It counts half where the noise equals the change of the velocity over this many cells.
-NOISE_CELLS = 0.6
-
-
-def refine_marks(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) -> Marks:
-    """Move each mark towards the nearby zero of v - w, which is the more exact on clean data."""
-    seen = flow.v - drift
-    fields = torch.cat([seen, *gradient(seen)])
-    position = marks.position
-    for _ in range(3):
-        u, v, u_x, v_x, u_y, v_y = sample(fields, position).double()
-        move = torch.stack([u_y * v - v_y * u, v_x * u - u_x * v]) / (u_x * v_y - u_y * v_x)
-        position = position + move.nan_to_num().clamp(-8, 8).float()
-    way = position - marks.position
-    trust = torch.exp(-((way.square().sum(0) / (AGREEMENT * marks.error.clamp_min(1)) ** 2) ** 2))
-
-    variance = sample(blur(shrink(dot(noise, noise)[None], 4), 1.0), (marks.position - 1.5) / 4)[0]
-    signal = NOISE_CELLS**2 * sum(
-        sample(part, marks.position).square().sum(0) for part in flow[1:3]
-    )
-    return marks._replace(
-        position=marks.position + trust * signal / (signal + variance + 1e-36) * way
-    )
 
 
 def pin_cores(
@@ -82,10 +57,14 @@ def pin_cores(
     drift[:, places] += change
 
     # The acceleration that suits a window depends on its w, through the mean Jacobian.
-    totals = Tile.whole(valid.shape, radius).sum(
-        torch.cat([flow.v_x, flow.v_y, torch.ones_like(valid)[None]]) * valid
+    reach, side = PIN_RADIUS + radius, 2 * PIN_RADIUS + 1
+    nearby = torch.cat(
+        [patches(part, position, reach) for part in (flow.v_x, flow.v_y, valid[None])]
     )
-    totals = totals.view(5, -1)[:, places, None]
-    v_x, v_y = (totals[:4] / totals[4].clamp_min(1)).split(2)
+    nearby[:4] *= nearby[4]
+    windows = Tile((slice(radius, radius + side),) * 2, nearby.shape[-2:], radius)
+    totals = sums.new_empty(5, len(places))
+    totals[:, slot] = windows.sum(nearby).mT.flatten(2)[:, inside]
+    v_x, v_y = (totals[:4, :, None] / totals[4, :, None].clamp_min(1)).split(2)
     acceleration[:, places] += directional(v_x, v_y, change[..., None])[..., 0]
     return valid.new_zeros(2, height * width).index_copy_(1, places, maps).view(2, height, width)

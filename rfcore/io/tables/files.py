@@ -48,7 +48,9 @@ def _zone(layout: Layout, rows: bytes, options: ReadOptions) -> Table:
 
     def parse(roles: Roles) -> dict[int, np.ndarray]:
         used = {*roles.position, *roles.velocity, *(column for column, _ in roles.flags)}
-        return layouts.parse(layout, rows, width, sorted(used | {roles.time or 0}))
+        return layouts.parse(
+            layout, rows, width, sorted(used if roles.time is None else {*used, roles.time})
+        )
 
     values = parse(roles)
     if roles.dialect == "table without titles" and width >= 6 and not np.ptp(values[2]):

@@ -15,7 +15,7 @@ import numpy as np
 from rfcore.errors import InputError
 
 # The first row of numbers must start within this many bytes.
-HEADER_BYTES = 1 << 17
+HEADER_BYTES, FOOTER_BYTES = 1 << 17, 512
 MAX_BYTES = 4 << 30
 BLANKS = r"\s+"
 _BOM = b"\xef\xbb\xbf"
@@ -163,6 +163,18 @@ def declared_rows(layout: Layout) -> int | None:
     return int(np.prod([int(size) for size in sizes.values()], dtype=object)) if sizes else None
 
 
+def _without_footer(layout: Layout, rows: bytes) -> bytes:
+    """Drop the last lines if they start with a word, such as "Mean" or "End of file"."""
+    start, end = max(len(rows) - FOOTER_BYTES, 0), len(rows)
+    if _NUMBER.fullmatch(layout.first_row[0] or "0"):
+        for line in list(_LINE.finditer(rows, start))[:0:-1]:
+            word = [*re.findall(r'[^\s,;|"]+', line[0].decode(errors="replace")), ""][0]
+            if word and (not word[0].isalpha() or _NUMBER.fullmatch(word)):
+                break
+            end = line.start() if word else end
+    return rows if end == len(rows) else rows[:end]
+
+
 def parse(layout: Layout, rows: bytes, width: int, columns: list[int]) -> dict[int, np.ndarray]:
     """The numbers in some columns of a table that is ``width`` wide."""
     import pandas as pd
@@ -174,8 +186,9 @@ def parse(layout: Layout, rows: bytes, width: int, columns: list[int]) -> dict[i
             return {column: values[column] for column in columns}
         # The rows of a finite-element zone are followed by its cells.
         elements = layout.is_tecplot and layout.keyword("(?:E|ELEMENTS)")
+        rows = _without_footer(layout, rows)
         last = rows[-4096:].rsplit(b"\n", 1)[-1].rsplit(b"\r", 1)[-1].decode(errors="replace")
-        if not elements and last.strip():
+        if not elements and last.strip(" \t,;|"):
             found = len(last.split()) if separator == BLANKS else last.count(separator) + 1
             if found < max(len(layout.first_row), columns[-1] + 1) and last[0] != "#":
                 raise InputError(f"The file is truncated: its last row is {last[:60]!r}.")

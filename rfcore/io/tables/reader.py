@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from rfcore.errors import InputError
+from rfcore.io.numbering import by_number
 from rfcore.io.options import ReadOptions
 from rfcore.io.recording import Recording, naming
+from rfcore.io.regridding import even_step
 from rfcore.io.tables.columns import assign_roles
 from rfcore.io.tables.files import Table, header_time, read_table
 from rfcore.io.tables.layout import read_layout
@@ -37,7 +39,21 @@ def _file_times(files: list[Path], first: Table, options: ReadOptions) -> np.nda
     if first.times is None:
         return None
     times = np.array([_file_time(file, options) for file in files])
-    return times if np.isfinite(times).all() and len(set(times)) == len(times) else None
+    if not np.isfinite(times).all() or len(set(times)) < len(times):
+        return None
+    # Times are often printed with few digits, so the files' numbers tell whether they are even.
+    numbers = by_number(files)[1]
+    if (
+        numbers is None
+        or (np.diff(times) < 0).any()
+        or not (fit := even_step(times, numbers, 0.55))
+    ):
+        return times
+    even = fit[0] + fit[1] * numbers
+    last_digit = 10.0 ** -next(
+        (n for n in range(9) if np.allclose(times.round(n), times, 0, 1e-12)), 9
+    )
+    return even if 1e-9 * fit[1] < np.abs(even - times).max() < last_digit < 1 else times
 
 
 def _first_table(files: list[Path], options: ReadOptions) -> tuple[Path, Table]:
