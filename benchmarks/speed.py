@@ -40,16 +40,21 @@ for _ in range(3):
 """
 
 
-def write_flow(folder: Path, width: int, height: int) -> Path:
+def lattice_flow(width: int, height: int) -> rfcore.Flow:
     """A noisy lattice of vortices, 30 cells apart, in a stream."""
-    rng, grid = np.random.default_rng(0), rfcore.Grid((height, width), (1, 1), (0, 0))
-    y, x = np.indices(grid.shape) * np.pi / 30
-    files = {0.5 * step: folder / f"{step}.vti" for step in range(STEPS)}
-    for moment, file in files.items():
-        phase = x - 2 * moment * np.pi / 30
-        velocity = np.stack([2 + np.sin(phase) * np.cos(y), -np.cos(phase) * np.sin(y)], -1)
-        velocity += rng.normal(scale=0.01, size=velocity.shape)
-        write_dataset(file, velocity_image(velocity.astype(np.float32), grid))
+    y, x = np.indices((height, width), np.float32) * np.pi / 30
+    phase = x - np.arange(STEPS, dtype=np.float32).reshape(-1, 1, 1) * np.pi / 30
+    velocity = np.stack([2 + np.sin(phase) * np.cos(y), -np.cos(phase) * np.sin(y)], -1)
+    velocity += 0.01 * np.random.default_rng(0).standard_normal(velocity.shape, np.float32)
+    return rfcore.Flow(velocity, (1, 1), dt=0.5)
+
+
+def write_flow(folder: Path, width: int, height: int) -> Path:
+    """That flow as a .pvd series."""
+    flow = lattice_flow(width, height)
+    files = {moment: folder / f"{step}.vti" for step, moment in enumerate(flow.times)}
+    for file, velocity in zip(files.values(), flow, strict=True):
+        write_dataset(file, velocity_image(velocity, flow.grid))
     write_collection(folder / "flow.pvd", files)
     return folder / "flow.pvd"
 

@@ -58,6 +58,8 @@ class Flow:
     grid: Grid
     times: np.ndarray
     notes: tuple[str, ...] = ()
+    # For a flow from files: opens them in another process, and gives the loader of their steps.
+    reopen: Callable[[], Callable[[int], np.ndarray]] | None = None
     _load: Callable[[int], np.ndarray]
 
     def __init__(

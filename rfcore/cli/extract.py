@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
+import itertools
 import os
 import shutil
 import sys
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +20,7 @@ from rfcore import defaults
 from rfcore.cli import run_folder
 from rfcore.cli.inputs import open_inputs
 from rfcore.cli.run_folder import SERIES, RunFolder
+from rfcore.cluster import map_chunks
 from rfcore.errors import InputError
 from rfcore.io.assembly import Series
 from rfcore.io.describing import describe
@@ -69,28 +73,35 @@ def _find_vortices(
     overwrite: bool,
     min_confidence: float = defaults.MIN_CONFIDENCE,
     max_gap: int = defaults.MAX_GAP,
+    workers: int | None = None,
+    scheduler: str | None = None,
     **options: Any,
 ) -> tuple[RunFolder, rfcore.Tracks]:
     """Compute the steps that the run folder lacks, and link all."""
     from rfcore.frames.estimation import FrameEstimator
 
-    flow = series.flow()
+    flow, alone = series.flow(), workers is None and scheduler is None
     # Bad options are refused before anything is discarded.
-    reach = FrameEstimator(flow, **options).reach
-    run = RunFolder(out, flow, reach, _settings(series, min_confidence, options), overwrite)
-    estimator, cores, kept = FrameEstimator(run.flow, **options), [], 0
-    with tqdm(range(len(flow)), "Finding vortices", unit="step", leave=False) as progress:
-        for step in progress:
-            if run.holds(step):
-                cores.append(run.cores(step))
-                kept += 1
-            else:
-                frame = estimator.frame(step)
-                cores.append(rfcore.vortex_cores(frame, min_confidence=min_confidence))
-                run.add(frame, cores[-1])
-    if kept:
-        print(f"Resumed: {kept} of {len(flow)} steps were done already.")
-    return run, rfcore.link(cores, max_gap=max_gap)
+    reach = FrameEstimator(flow, **(options if alone else {**options, "device": "cpu"})).reach
+    run = RunFolder(out, flow, _settings(series, min_confidence, options), overwrite)
+    cores = run.finished(reach)
+    if cores:
+        print(f"Resuming: {len(cores)} of {len(flow)} steps are done already.")
+    steps = [step for step in range(len(flow)) if step not in cores]
+    options |= {"folder": run.path, "record": run.record, "min_confidence": min_confidence}
+    results: Iterable[run_folder.Finished]
+    if alone:
+        results = run_folder.write_steps(flow, steps, **options)
+    else:
+        job = functools.partial(run_folder.write_chunk, **options)
+        results = itertools.chain.from_iterable(
+            map_chunks(job, flow, steps, reach, scheduler, workers)
+        )
+    with tqdm(results, "Finding vortices", len(steps), unit="step", leave=False) as progress:
+        for found, fingerprint in progress:
+            run.note(found.step, fingerprint)
+            cores[found.step] = found
+    return run, rfcore.link(map(cores.__getitem__, range(len(flow))), max_gap=max_gap)
 
 
 def _finish(

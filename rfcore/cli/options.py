@@ -77,6 +77,8 @@ def _add_vortex_commands(commands: Any) -> None:
         "--max-gap", type=int, default=defaults.MAX_GAP, help="steps a track may miss" + _DEFAULT
     )
     option("--weights", type=Path, help="a file from `rfcore train`")
+    option("--workers", type=int, metavar="N", help="share out the steps among N processes")
+    option("--scheduler", metavar="ADDRESS", help="or among the workers of a Dask cluster")
     _device(option)
 
     option = _command(commands, "demo", "extract:demo", "find the vortices of the bundled sample")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ class Series:
             flow_units, self.factor = self._settle_units()
         self.grid = dataclasses.replace(recording.grid, units=flow_units)
         self.numbered = Flow.lazy(self._load, self.grid, np.arange(len(recording.names)))
+        self.reopen: Callable[[], Callable[[int], np.ndarray]] | None = None
         self._kept: dict[int, np.ndarray] = {}
         self._empty: set[int] = set()
 
@@ -185,7 +187,7 @@ class Series:
         self.numbered.require_data(f" of {self.recording.files[0]}" if self.recording.files else "")
         if self.options.check:
             self.check()
-        flow.notes = (*self.notes, *self.gaps())
+        flow.notes, flow.reopen = (*self.notes, *self.gaps()), self.reopen
         for note in flow.notes:
             LOG.warning("%s", note)
         return flow

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rfcore.errors import InputError
 from rfcore.flow import Flow
@@ -53,9 +56,16 @@ def open_series(source: Any, options: ReadOptions) -> Series:
 
         return Series(read_xarray(parts, options), options)
     notes: list[str] = []
-    recording = _read_files(find_files(source, notes), options)
+    files = find_files(source, notes)
+    recording = _read_files(files, options)
     recording.notes = notes + recording.notes
-    return Series(recording, options)
+    series = Series(recording, options)
+    series.reopen = functools.partial(_loader, [file.absolute() for file in files], options)
+    return series
+
+
+def _loader(files: list[Path], options: ReadOptions) -> Callable[[int], np.ndarray]:
+    return Series(_read_files(files, options), options).numbered.__getitem__
 
 
 def read(
