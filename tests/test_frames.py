@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import rfcore
 from analytic import Motion, lamb_oseen, moving, pairs, points, street, vatistas, velocities
@@ -74,9 +75,26 @@ def test_sizes_and_strengths(radius, speed, method):
     assert misses(flow, motion, method).max() < 0.05 * max(radius, 4)
 
 
-def test_default_follows_six_cells_a_step():
-    motion = Motion(10 + 30j, 6)
-    assert misses(moving(lamb_oseen(4, 1), motion), motion, "cnn").max() < 0.2
+@pytest.mark.parametrize("drift", [0.02, 8])
+def test_default_follows_any_motion(drift):
+    motion = Motion(8.3 + 30.4j, drift)
+    assert misses(moving(lamb_oseen(4, max(drift / 4, 0.1)), motion), motion, "cnn").max() < 0.3
+
+
+def test_vortices_of_all_sizes_in_one_image_are_each_found_once():
+    centres, radii = np.array([25.2 + 30j, 75 + 28.4j, 35.6 + 120j, 190 + 90.3j]), [2, 5, 14, 40]
+    parts = [lamb_oseen(r, s, c) for r, s, c in zip(radii, [1, -1, -1, 1], centres, strict=True)]
+    drifts, z = sum(part(centres) for part in parts), points((180, 280))
+    steps = [sum(p(z - d * t) for p, d in zip(parts, drifts, strict=True)) for t in range(-3, 4)]
+    cores = rfcore.vortex_cores(rfcore.reference_frame(rfcore.Flow(pairs(steps), (1, 1), dt=1), 3))
+    np.testing.assert_allclose(np.sort(cores.position @ [1, 1j]), np.sort(centres), atol=0.5)
+
+
+def test_a_brief_vortex_is_neither_lost_nor_echoed():
+    steps = [lamb_oseen(5, float(abs(t) < 2), 40 + 32j + t)(points()) + 1 for t in range(-8, 9)]
+    tracks = rfcore.track(rfcore.Flow(pairs(steps), (1, 1), dt=1))
+    assert tracks.step.tolist() == [7, 8, 9]
+    np.testing.assert_allclose(tracks.circulation[1], 2 * np.pi * 5, rtol=0.15)
 
 
 def test_default_withstands_noise_and_outliers():
@@ -106,8 +124,9 @@ def test_real_divergence_is_kept():
         lambda z: 0.05 * z.imag,
         lambda z: 0.05 * z.conj(),
         lambda z: np.tanh(z.imag / 3),
+        lambda z: np.tanh(z.imag.clip(0) / 3),
     ],
-    ids=["uniform", "shear", "saddle", "shear-layer"],
+    ids=["uniform", "shear", "saddle", "shear-layer", "boundary-layer"],
 )
 def test_flows_without_a_vortex(field, noise, method):
     for motion in (MOTIONS["still"], MOTIONS["translating"]):
@@ -122,6 +141,13 @@ def test_flows_without_a_vortex(field, noise, method):
 def test_pure_noise_has_no_vortex(steps, size, method):
     noise = np.random.default_rng(steps).normal(scale=size, size=(steps, 96, 128, 2))
     assert len(rfcore.track(rfcore.Flow(noise, (1, 1), dt=1), method)) == 0
+
+
+def test_smooth_noise_has_no_vortex():
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(13, 96, 128, 2)), (0, 2.5, 2.5, 0)
+    )
+    assert len(rfcore.track(rfcore.Flow(noise + 0.3, (1, 1), dt=1))) == 0
 
 
 def test_masked_points_stay_nan_and_all_others_get_a_result(method):

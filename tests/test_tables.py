@@ -186,6 +186,7 @@ def test_a_truncated_file_is_named(tmp_path, name, step, share):
         (b"x,y,p,q\n1,2,3,4\n2,3,4,5\n", "No columns are plainly the velocity.*'p'"),
         (b"x,y,u,v\n1,2,3,4\n2,3,4,5\n2,3,oops,5\n", "not a plain number.*oops"),
         (b"x,y,u,v\nca. 1,2,3,4\n2,3,4,5\n", "'ca. 1,2,3,4' .*not plain numbers"),
+        (b"#DaVis 10\n1?\t2\t3\t4\n2\t3\t4\t5\n", "is not plain numbers"),
         (b"x;y;u;v\n1;2;3;4\n2;3;4;5\n2;3;1.234,5;5\n", "not a plain number"),
         (exports.tsi(FLOW, 0).replace('mm"', 'pixel"').encode(), "px and the velocity in m/s"),
         (exports.tsi(FLOW, 0).replace("m/s", "m/fortnight").encode(), "'fortnight' is not a unit"),

@@ -11,14 +11,18 @@ import rfcore
 from analytic import Motion, lamb_oseen, velocities
 from rfcore import weights
 from rfcore.cli.main import main
+from rfcore.frames.cnn.judging import CLUES, Clues, Judge
+from rfcore.frames.cnn.marks import Marks
 from rfcore.frames.cnn.network import KIND, FrameNetwork
 from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import cell_positions
 from rfcore.resources import DEFAULT_WEIGHTS
 from rfcore.training import trainer
 from rfcore.training.batches import collate, mirror
+from rfcore.training.calibration import Verdicts, fit_judge
 from rfcore.training.clip import Clip
 from rfcore.training.examples import Case, make_example
+from rfcore.training.hard_cases import hard_clip
 from rfcore.training.labels import exact_derivatives, label_cores
 from rfcore.training.learner import Learner
 from rfcore.training.random import Dice
@@ -59,7 +63,7 @@ def test_scenes_stay_bounded(kind):
 
 
 def test_clips_are_incompressible_and_know_their_time_derivative(tmp_path):
-    sources = (Simulation(tmp_path, (0,), 0).clip, vatistas_clip)
+    sources = (Simulation(tmp_path, (0,), 0).clip, vatistas_clip, hard_clip)
     for source, seed in itertools.product(sources, range(4)):
         clip = source(Dice(seed), [-0.1, 0.0, 0.1], 48, 1.5)
         v_x, v_y = gradient(clip.velocity[1])
@@ -81,6 +85,22 @@ def test_a_mirrored_example_is_the_example_of_the_mirrored_flow(vortex):
         assert (ours - theirs).norm() <= 0.03 * theirs.norm() + 1e-3
 
 
+def test_the_judge_learns_true_probabilities_places_and_errors():
+    torch.manual_seed(0)
+    count = 4000
+    chance = torch.rand(count)
+    boastful = Marks(torch.randn(2, count), (2 * chance.logit() + 1).sigmoid(), torch.ones(count))
+    values = torch.zeros(count, CLUES)
+    values[:, 0] = boastful.confidence.logit(1e-4) / 3
+    clues = Clues(boastful, 0.1 * torch.randn(2, count) - boastful.position, values)
+    truth = Verdicts((torch.rand(count) < chance).float(), torch.zeros(2, count), torch.ones(count))
+    fit_judge(judge := Judge(), clues, truth)
+    position, confidence, error = (part.detach() for part in judge(clues))
+    assert (confidence - chance).abs().mean() < 0.03
+    assert position.norm(dim=0).mean() < 0.15
+    assert abs((position.norm(dim=0) < error).float().mean() - 2 / 3) < 0.05
+
+
 def test_an_interrupted_run_resumes_to_the_same_usable_weights(
     tmp_path, monkeypatch, street, capsys
 ):
@@ -91,6 +111,7 @@ def test_an_interrupted_run_resumes_to_the_same_usable_weights(
         record(learner, *figures)
         raise KeyboardInterrupt
 
+    monkeypatch.setattr(trainer, "CALIBRATION_ROUNDS", 1)
     assert train("whole") == 0
     with monkeypatch.context() as patch:
         patch.setattr(Learner, "record", interrupt)

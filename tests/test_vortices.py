@@ -1,5 +1,7 @@
 """The properties of cores, and their tracks."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,7 +10,9 @@ from hypothesis import strategies as st
 import analytic
 import rfcore
 from analytic import Motion, lamb_oseen, moving
+from rfcore.io.markers import cores_to_mesh, mesh_to_cores
 from rfcore.resources import SAMPLE_DATA
+from rfcore.vortices.results import PROPERTIES
 from rfcore.vortices.zeros import turning_zeros
 
 GRID = rfcore.Grid((100, 100), (1, 1), (0, 0))
@@ -133,6 +137,23 @@ def test_linking_keeps_every_core_and_gives_a_track_one_core_a_step(seed):
         x for cores in steps for x in cores.position[:, 0]
     )
     assert not table.duplicated(["track", "time"]).any()
+
+
+def test_faint_candidates_carry_on_a_track_but_start_none():
+    def with_faint(time, sure, faint):
+        weak = cores_at(time, faint, (2, 0))
+        rows = {name: getattr(weak, name) for name in PROPERTIES}
+        return dataclasses.replace(cores_at(time, sure, (2, 0)), faint=rows)
+
+    steps = [
+        with_faint(t, [(2 * t, 5)] * (t < 4), [(2 * t, 50)] + [(2 * t, 5)] * (t >= 4))
+        for t in range(7)
+    ]
+    for cores in (steps, [mesh_to_cores(cores_to_mesh(step)) for step in steps]):
+        tracks = rfcore.link(cores)
+        assert tracks.position.tolist() == [[2 * t, 5] for t in range(7)]
+        assert tracks.region.tolist() == [1, 1, 1, 1, 0, 0, 0]
+        assert not tracks.interpolated.any()
 
 
 def test_link_refuses_steps_out_of_order():

@@ -95,30 +95,25 @@ class WindowSums:
         dy = valid.new_ones(height, 1) * spacing[1]
         x = (torch.arange(width).to(valid) - width / 2) * spacing[0]
         y = dy.cumsum(0) - (dy + dy.sum()) / 2
-        monomial = functools.cache(
-            lambda a, b: (x**a * y**b if a and b else x**a if a else y**b).expand(height, width)
-        )
+        monomial = functools.cache(lambda a, b: x**a * y**b)
         self._at_centre: Monomials = lambda a, b: windows.centres(monomial(a, b))
         flow = Derivatives(*(part.movedim(-3, 0) * valid for part in flow))
         columns = torch.stack([*(_column(B, flow, monomial) for B in fields), flow.v_t], 1)
 
-        self._products, count = _products(basis), len(fields)
-        powers = sorted({power for product in self._products.values() for power in product})
         # Row i starts at the diagonal, and ends with the product with v_t.
-        rows = [_total([(1, part[i], part[i:]) for part in columns]) for i in range(count + 1)]
+        self._rows = [
+            windows.sum(_total([(1, part[i], part[i:]) for part in columns]))
+            for i in range(len(fields) + 1)
+        ]
+        self._squared_gradient = (self._rows[0][0] + self._rows[1][0]).clamp_min(0)
+        self._products = _products(basis)
+        moment = functools.cache(lambda a, b: windows.sum(valid * monomial(a, b)))
+        self._count = moment(0, 0).clamp_min(1)
+        overlaps = {pair: _evaluate(product, moment) for pair, product in self._products.items()}
         couplings = [
-            _total([(f, monomial(a, b), columns[c]) for (c, a, b), f in field.items()])
+            windows.sum(_total([(f, monomial(a, b), columns[c]) for (c, a, b), f in field.items()]))
             for field in fields
         ]
-        moments = torch.stack([valid * monomial(*power) for power in powers])
-        *sums, moments = windows.sums([*rows, *couplings, moments])
-        self._rows, couplings = sums[: count + 1], sums[count + 1 :]
-        self._squared_gradient = (self._rows[0][0] + self._rows[1][0]).clamp_min(0)
-        self._count = moments[0].clamp_min(1)
-        overlaps = {
-            pair: _evaluate(product, lambda a, b: moments[powers.index((a, b))])
-            for pair, product in self._products.items()
-        }
         self._eliminate(overlaps, couplings, dy.abs().min().clamp_max(abs(spacing[0])))
 
     def _eliminate(

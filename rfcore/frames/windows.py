@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Protocol
 
 import torch
@@ -27,8 +27,8 @@ def _accumulate_rows(images: Tensor) -> Tensor:
 class Windows(Protocol):
     """A set of windows on an image."""
 
-    def sums(self, stacks: Sequence[Tensor]) -> Sequence[Tensor]:
-        """The sum over each window, for several stacks of images."""
+    def sum(self, images: Tensor) -> Tensor:
+        """The sum over each window."""
 
     def centres(self, images: Tensor) -> Tensor:
         """The value at the centre of each window."""
@@ -57,10 +57,6 @@ class Tile:
         """The sum over each window, at a cost that the radius does not change."""
         along_x = self._between(images.cumsum(-1), -1, self._columns)
         return self._between(_accumulate_rows(along_x), -2, self._rows)
-
-    def sums(self, stacks: Sequence[Tensor]) -> Sequence[Tensor]:
-        """`sum` for several stacks of images, which is far faster in one go."""
-        return self.sum(torch.cat(list(stacks))).split([len(stack) for stack in stacks])
 
     def _between(self, running: Tensor, axis: int, centres: slice) -> Tensor:
         """From running sums to sums over the windows, which the border cuts off."""

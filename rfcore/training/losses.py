@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,6 +15,8 @@ from rfcore.frames.least_squares import WindowSums
 from rfcore.training.examples import Example
 
 WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.5, "residual": 3.0, "core": 8.0, "place": 0.15}
+# The field is the slowest to come right, so the end of the run attends to it.
+POLISHING_WEIGHTS = {"field": 4.0, "residual": 2.0}
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,9 @@ class _SomeWindows:
 
     radius: int
 
-    def sums(self, stacks: Sequence[Tensor]) -> Sequence[Tensor]:
+    def sum(self, images: Tensor) -> Tensor:
         size = 2 * self.radius + 1
-        return [functional.avg_pool2d(s[..., 3:, 3:], size, divisor_override=1) for s in stacks]
+        return functional.avg_pool2d(images[..., 3:, 3:], size, divisor_override=1)
 
     def centres(self, images: Tensor) -> Tensor:
         first, size = 3 + self.radius, 2 * self.radius + 1
@@ -81,6 +82,7 @@ def losses(estimate: Estimate, batch: Example) -> dict[str, Tensor]:
     return {name: term.mean() for name, term in terms.items()}
 
 
-def total(terms: dict[str, Tensor]) -> Tensor:
+def total(terms: dict[str, Tensor], polishing: bool = True) -> Tensor:
     """The weighted sum of the terms."""
-    return torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+    weights = WEIGHTS | POLISHING_WEIGHTS if polishing else WEIGHTS
+    return torch.stack([weights[name] * term for name, term in terms.items()]).sum()

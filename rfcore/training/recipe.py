@@ -14,7 +14,7 @@ class Recipe:
     """All that decides the default network. A round makes new examples, and takes as many steps."""
 
     seed: int = 0
-    rounds: int = 330
+    rounds: int = 405
     round_size: int = 128
     simulations: int = 168
     gaussians: Gaussians | None = None

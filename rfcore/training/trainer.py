@@ -27,7 +27,9 @@ from rfcore.training.simulations import Simulation
 BATCH = 8
 # An example is drawn from during this many rounds.
 MEMORY = 16
-# The hard cases join after this share of the run.
+# The main part of the run is followed by polishing, at this share of its learning rate.
+MAIN_SHARE, POLISHING_RATE = 22 / 27, 0.3
+# The hard cases join after this share of the main part.
 HARD_FROM = 0.52
 # The judge is fitted to as many held-out clips as this many rounds make.
 CALIBRATION_ROUNDS = 12
@@ -46,11 +48,15 @@ def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
 
 
 def _step(learner: Learner, batch: Example, number: int, steps: int) -> None:
-    rate = LEARNING_RATE * min((number + 1) / 100, 1, (1 - number / steps) / 0.8)
+    main = max(round(steps * MAIN_SHARE), 1)
+    polishing = number >= main
+    done, length = (number - main, steps - main) if polishing else (number, main)
+    rate = LEARNING_RATE * min((done + 1) / 100, 1, (1 - done / length) / 0.8)
+    rate *= POLISHING_RATE if polishing else 1
     with learner.mixed_precision():
         estimate = learner.network(batch.evidence)
     learner.network.zero_grad()
-    total(losses(estimate, batch)).backward()
+    total(losses(estimate, batch), polishing).backward()
     if torch.nn.utils.clip_grad_norm_(learner.network.parameters(), 2.0).isfinite():
         for optimiser, share in zip(learner.optimisers, (1.0, 0.3), strict=True):
             optimiser.param_groups[0]["lr"] = rate * share
@@ -114,7 +120,7 @@ def train(folder: Path, recipe: Recipe, device: str = "auto", workers: int | Non
         numbers,
         workers,
         size,
-        HARD_FROM * recipe.rounds * size,
+        HARD_FROM * MAIN_SHARE * recipe.rounds * size,
     )
     recent = (done - first) * size if done < recipe.rounds else 0
     examples = deque(itertools.islice(fresh, recent), maxlen=MEMORY * size)

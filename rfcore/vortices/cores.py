@@ -15,12 +15,12 @@ from rfcore.vortices.zeros import turning_zeros
 
 # Zeros closer than this many cells are one core.
 SEPARATION = 3.0
-# Without the network's marks, so are those within this share of a vortex's radius.
+# So are those within this share of a vortex's radius.
 INNER_SHARE = 0.6
 # Differences below this share of the top speed, per cell, are rounding.
 ROUNDING = 1e-5
 # Candidates above this share of the minimum confidence may carry on a track.
-FAINT_SHARE = 0.4
+FAINT_SHARE = 0.5
 # The columns that the widest ring may need across the seam of a global grid.
 RING_OVERLAP = 128
 
@@ -90,10 +90,12 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     places, room = grid.embedded(position), SEPARATION * rings.cell_size
     kept = likely[strongest_apart(places[likely], confidence[likely], room[likely])]
     shapes = measure_boundaries(rings.select(kept))
-    if frame.confidence is None:
-        # w is poorly determined inside a wide vortex, which can give it several zeros.
-        single = strongest_apart(places[kept], confidence[kept], INNER_SHARE * shapes["radius"])
-        kept, shapes = kept[single], {name: values[single] for name, values in shapes.items()}
+    # The middle of a wide vortex is vague, and can hold several zeros. The network's marks tell a
+    # small vortex within a wide one apart, so there a difference in radius counts as distance.
+    radius = shapes["radius"]
+    places = np.column_stack([places[kept], radius * (frame.confidence is not None)])
+    single = strongest_apart(places, confidence[kept], INNER_SHARE * radius)
+    kept, shapes = kept[single], {name: values[single] for name, values in shapes.items()}
     rows = {"position": position, "swirl": swirl, "drift": rings.drift, "confidence": confidence}
     rows = {name: values[kept] for name, values in {**rows, "uncertainty": uncertainty}.items()}
     rows, sure = rows | shapes, confidence[kept] >= min_confidence

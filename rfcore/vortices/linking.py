@@ -15,43 +15,28 @@ from rfcore.vortices.results import PROPERTIES, TALLY, Cores, Tracks
 
 # Steps without data do not count as misses, but no track outlasts more of them than this.
 MAX_OUTAGE = 10
-# A track needs this many cores before faint candidates count for it.
-LEAST_CORES = 2
 
 
-def _all_rows(steps: Sequence[Cores]) -> tuple[Rows, list[int]]:
-    """The cores and then the faint candidates of each step in turn, and how many each step has."""
-    parts, counts = [], []
+def _all_rows(steps: Sequence[Cores]) -> Rows:
+    """The cores and then the faint candidates of each step in turn."""
+    parts = []
     for cores in steps:
-        parts.append(
-            {
-                **{name: getattr(cores, name) for name in PROPERTIES},
-                "region": np.arange(len(cores)) + 1,
-            }
-        )
-        faint = len(cores.faint["sense"]) if cores.faint else 0
-        if cores.faint:
-            parts.append({**cores.faint, "region": np.zeros(faint, int)})
-        counts.append(len(cores) + faint)
-    rows = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    rows["time"] = np.repeat([float(cores.time) for cores in steps], counts)
-    rows["step"] = np.repeat([cores.step for cores in steps], counts)
-    rows["track"] = np.full(sum(counts), -1)
-    return rows, counts
+        own = {name: getattr(cores, name) for name in PROPERTIES}
+        for rows, sure in ((own, True), (cores.faint, False)):
+            if rows:
+                count = len(rows["sense"])
+                when = {
+                    "time": np.full(count, float(cores.time)),
+                    "step": np.full(count, cores.step),
+                }
+                parts.append({**rows, **when, "region": (np.arange(count) + 1) * sure})
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _confirmed(rows: Rows) -> Rows:
-    """Drop the faint rows of tracks that have too few cores, and number the rest anew."""
-    sure = rows["region"] > 0
-    kept = sure | (np.bincount(rows["track"], sure)[rows["track"]] >= LEAST_CORES)
-    rows = {name: values[kept] for name, values in rows.items()}
-    _, births, tracks = np.unique(rows["track"], return_index=True, return_inverse=True)
-    return {**rows, "track": np.argsort(np.argsort(births))[tracks]}
-
-
-def _number_tracks(steps: Sequence[Cores], rows: Rows, firsts: np.ndarray, max_gap: int) -> None:
-    """Fill ``rows["track"]``, where the rows of step k start at ``firsts[k]``."""
-    track, times = rows["track"], [cores.time for cores in steps]
+def _track_numbers(steps: Sequence[Cores], rows: Rows, max_gap: int) -> np.ndarray:
+    """The track of each row, in the order of their births."""
+    track, times = np.full(len(rows["time"]), -1), [cores.time for cores in steps]
+    firsts = np.searchsorted(rows["time"], [*times, np.inf])
     searched = np.cumsum([not cores.tally["empty steps"] for cores in steps])
     chances = np.repeat(searched, np.diff(firsts))
     longest = (MAX_OUTAGE + max_gap + 1.5) * np.median(np.diff(times)) if len(times) > 1 else 0
@@ -67,6 +52,18 @@ def _number_tracks(steps: Sequence[Cores], rows: Rows, firsts: np.ndarray, max_g
         newborn = here[track[here] < 0]
         track[newborn] = born + np.arange(len(newborn))
         ends, born = np.r_[ends, here], born + len(newborn)
+    return track
+
+
+def _linked(steps: Sequence[Cores], max_gap: int) -> Rows:
+    """The rows with their tracks. Faint candidates count only in tracks that are mostly cores."""
+    rows = _all_rows(steps)
+    track, sure = _track_numbers(steps, rows, max_gap), rows["region"] > 0
+    kept = sure | (2 * np.bincount(track, sure) > np.bincount(track))[track]
+    if not kept.all():
+        rows = {name: values[kept] for name, values in rows.items()}
+        track = _track_numbers(steps, rows, max_gap)
+    return {**rows, "track": track}
 
 
 def _bridged(steps: Sequence[Cores], rows: Rows) -> Rows:
@@ -129,10 +126,7 @@ def link(cores_per_step: Iterable[Cores], *, max_gap: int = defaults.MAX_GAP) ->
         raise InputError("link needs the cores of each step once, in order of time.")
     if max_gap < 0:
         raise InputError(f"max_gap must be at least 0, not {max_gap}.")
-    rows, counts = _all_rows(steps)
-    _number_tracks(steps, rows, np.cumsum([0, *counts]), max_gap)
-    rows = _confirmed(rows)
-    rows = _bridged(steps, rows)
+    rows = _bridged(steps, _linked(steps, max_gap))
     _record_meetings(steps[0].grid, rows)
     tally = {name: sum(cores.tally[name] for cores in steps) for name in TALLY}
     return Tracks(**rows, grid=steps[0].grid, tally=tally, span=(steps[0].step, steps[-1].step))

@@ -10,9 +10,9 @@ from rfcore.frames.filters import blur, dot, enlarge, shrink
 
 # Divergence is noise up to this share, per cell, of the noise that was removed. More is real, as in
 # a slice of a 3D flow, and stays.
-NOISE_SHARE = 0.04
+NOISE_SHARE = 0.065
 # These multiples of the divergence at 2, 4 and 8 cells a pixel add up to about its potential.
-POTENTIAL = (1.25, 9.7, 39.0)
+POTENTIAL = (3.0, 12.0, 30.0)
 
 
 def without_noisy_divergence(velocity: Tensor, noise: Tensor, valid: Tensor) -> Tensor:

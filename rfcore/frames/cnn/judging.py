@@ -16,9 +16,16 @@ from rfcore.frames.cnn.network import FrameNetwork
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.filters import patches, sample
 
-CLUES, WIDTH = 9, 16
+CLUES, WIDTH = 10, 16
+# The clues that count even before any fitting.
+DISTANCE, ROUNDNESS, ABSENCE, EXACTNESS = 4, 5, 8, 9
+# Roundness is -1 in pure shear and 1 in a round vortex. This is an ellipse of about 4 to 1.
+LEAST_ROUNDNESS, VETO = -0.76, 10
+# A zero is exact if its unsteadiness, the noise and its distance are within these, in cells.
+STEADY, CLEAN, NEAR_ZERO = 0.15, 0.1, 3.0
 # The noise is measured within this many cells of a mark.
 NOISE_REACH = 6
+_CROSS = ((0, 1, -1, 0, 0), (0, 0, 0, 1, -1))
 
 
 class Clues(NamedTuple):
@@ -31,7 +38,7 @@ class Clues(NamedTuple):
 
 def _to_zero(seen: Tensor, start: Tensor) -> Tensor:
     """Newton's way from some points to zeros of ``seen[2, y, x]``."""
-    around = start.new_tensor([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])[..., None] / 2
+    around = start.new_tensor(_CROSS)[..., None] / 2
     position = start
     for _ in range(3):
         values = sample(seen, (position[:, None] + around).flatten(1)).view(2, 5, -1).double()
@@ -70,13 +77,20 @@ def gather_clues(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) 
     position, error = marks.position, marks.error
     seen = flow.v - drift
     way = _to_zero(seen, position)
-    u_x, v_x, u_y, v_y = torch.cat([sample(part, position) for part in flow[1:3]]).double()
+    # The mean over a few cells, since the middle of a wide vortex is flat and noisy.
+    nearby = (position[:, None] + position.new_tensor(_CROSS)[..., None] * 1.5).flatten(1)
+    slopes = torch.cat([sample(part, nearby) for part in flow[1:3]]).view(4, 5, -1)
+    u_x, v_x, u_y, v_y = slopes.mean(1).double()
     signal = u_x**2 + v_x**2 + u_y**2 + v_y**2 + 1e-60
     variance, absence = _against_the_recording(flow.v, noise, position)
     # The flow's own change, seen from the core, as a share of its turning.
     change = sample(flow.v_t, position) + torch.stack([u_x, v_x]) * sample(flow.v, position)[0]
     change += torch.stack([u_y, v_y]) * sample(flow.v, position)[1]
     distance = way.norm(dim=0)
+    # Where clean data is steady about the zero, that is the core, even if a mask misleads the mark.
+    at_zero = Derivatives(*(sample(part, position + way)[..., None] for part in flow))
+    unrest = at_zero.along(at_zero.v)[..., 0].double().norm(dim=0) / signal
+    doubt = (unrest / STEADY) ** 2 + variance / signal / CLEAN**2 + (distance / NEAR_ZERO) ** 2
     values = [
         marks.confidence.logit(1e-4) / 3,
         error.log(),
@@ -87,6 +101,7 @@ def gather_clues(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) 
         signal.log().clamp(-20, 4) / 6 + 1,
         (change.square().sum(0) / signal**2 + 1e-4).log().clamp_max(8) / 4,
         absence,
+        1 / (1 + doubt**3),
     ]
     return Clues(marks, way, torch.stack([value.float() for value in values], -1))
 
@@ -106,8 +121,11 @@ class Judge(nn.Module):
         values, marks = clues.values, clues.marks
         odds, blend, spread = self.verdict(torch.cat([self.hidden(values).tanh(), values], -1)).T
         # A zero that is far from its mark belongs to something else.
-        share = (blend - values[:, 4]).sigmoid()
-        confidence = (marks.confidence.logit(1e-4) + odds - 10 * values[:, 8]).sigmoid()
+        share = (blend - values[:, DISTANCE] + 5 * values[:, EXACTNESS]).sigmoid()
+        shear = ((LEAST_ROUNDNESS - values[:, ROUNDNESS]) / 0.2).clamp(0, 1)
+        # It may doubt the network freely, but on its few clues it may add only a little belief.
+        odds = torch.minimum(odds, odds.tanh().clamp_min(0)) - VETO * (values[:, ABSENCE] + shear)
+        confidence = (marks.confidence.logit(1e-4) + odds).sigmoid()
         return Marks(marks.position + share * clues.way, confidence, marks.error * spread.exp())
 
 

@@ -13,7 +13,7 @@ from rfcore.frames.chart import Chart
 from rfcore.frames.cnn.cleaning import CleanStep, without_rim
 from rfcore.frames.cnn.divergence import without_noisy_divergence
 from rfcore.frames.cnn.judging import Clues, JudgedNetwork, gather_clues
-from rfcore.frames.cnn.marks import Marks
+from rfcore.frames.cnn.marks import LEAST_CONFIDENCE, Marks
 from rfcore.frames.cnn.pinning import pin_cores
 from rfcore.frames.cnn.views import choose_views
 from rfcore.frames.derivatives import Derivatives
@@ -78,5 +78,6 @@ class CnnMethod:
         """Estimate the frame, and make it agree with the cores that the network marks."""
         flow, valid, observers, clues = self.analyse(prepared, window)
         marks = self.network.judge(clues)
+        marks = marks.select(marks.confidence > LEAST_CONFIDENCE)
         maps = pin_cores(marks, flow, observers, self.basis, valid, self.chart.stretch, self.radius)
         return Solution(flow.v, observers, *maps)

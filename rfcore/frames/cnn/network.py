@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -88,11 +88,9 @@ class FrameNetwork(nn.Module):
         self.smooth_head = _Convolution(a, 4, 1, gain=0.05)
 
     def _features(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        layout: dict[str, Any] = {
-            "dtype": self.head.weight.dtype,
-            "memory_format": torch.channels_last,
-        }
-        detail, context = (part.clamp(-6, 6).to(**layout) for part in evidence[:2])
+        detail, context = (
+            part.clamp(-6, 6).contiguous(memory_format=torch.channels_last) for part in evidence[:2]
+        )
         images, skips = self.detail(detail) + self.context(context), []
         for level in self.down:
             images = level(images)

@@ -102,6 +102,9 @@ def find_layout(data: bytes, start: int = 0, tecplot: bool = False) -> Layout:
         if row and (
             tecplot or not following or following[0] == "#" or _row(following.lstrip(" "), 4)
         ):
+            above = split(header[-1], row[1]) if header and header[-1][0] not in "#%" else []
+            if len(above) == len(row[0]) and sum(map(bool, map(_NUMBER.fullmatch, above))) > 2:
+                raise InputError(f"The row {header[-1][:80]!r} is not plain numbers.")
             return Layout(header, *row, offset)
         header.append(line)
         tecplot = tecplot or bool(re.search(r"\bVARIABLES\s*=", line, re.I))
