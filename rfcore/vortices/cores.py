@@ -20,7 +20,7 @@ INNER_SHARE = 0.6
 # Differences below this share of the top speed, per cell, are rounding.
 ROUNDING = 1e-5
 # Candidates above this share of the minimum confidence may carry on a track.
-FAINT_SHARE = 0.5
+FAINT_SHARE = 0.6
 # The columns that the widest ring may need across the seam of a global grid.
 RING_OVERLAP = 128
 

@@ -21,8 +21,8 @@ CLUES, WIDTH = 10, 16
 DISTANCE, ROUNDNESS, ABSENCE, EXACTNESS = 4, 5, 8, 9
 # Roundness is -1 in pure shear and 1 in a round vortex. This is an ellipse of about 4 to 1.
 LEAST_ROUNDNESS, VETO = -0.76, 10
-# A zero is exact if its unsteadiness, the noise and its distance are within these, in cells.
-STEADY, CLEAN, NEAR_ZERO = 0.15, 0.1, 3.0
+# A zero is exact if the noise and its distance are within these, in cells.
+CLEAN, NEAR_ZERO = 0.15, 3.0
 # The noise is measured within this many cells of a mark.
 NOISE_REACH = 6
 _CROSS = ((0, 1, -1, 0, 0), (0, 0, 0, 1, -1))
@@ -72,10 +72,12 @@ def _against_the_recording(
     return variance, (2 * lack - 0.6).clamp(0, 1) * clearly
 
 
-def gather_clues(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) -> Clues:
+def gather_clues(marks: Marks, flow: Derivatives, observers: Tensor, noise: Tensor) -> Clues:
     """``noise`` is what denoising took away."""
     position, error = marks.position, marks.error
-    seen = flow.v - drift
+    drift, acceleration = observers.unflatten(0, (2, -1))[:, :2]
+    # No clue may depend on how the camera accelerates.
+    flow, seen = flow._replace(v_t=flow.v_t - acceleration), flow.v - drift
     way = _to_zero(seen, position)
     # The mean over a few cells, since the middle of a wide vortex is flat and noisy.
     nearby = (position[:, None] + position.new_tensor(_CROSS)[..., None] * 1.5).flatten(1)
@@ -87,10 +89,8 @@ def gather_clues(marks: Marks, flow: Derivatives, drift: Tensor, noise: Tensor) 
     change = sample(flow.v_t, position) + torch.stack([u_x, v_x]) * sample(flow.v, position)[0]
     change += torch.stack([u_y, v_y]) * sample(flow.v, position)[1]
     distance = way.norm(dim=0)
-    # Where clean data is steady about the zero, that is the core, even if a mask misleads the mark.
-    at_zero = Derivatives(*(sample(part, position + way)[..., None] for part in flow))
-    unrest = at_zero.along(at_zero.v)[..., 0].double().norm(dim=0) / signal
-    doubt = (unrest / STEADY) ** 2 + variance / signal / CLEAN**2 + (distance / NEAR_ZERO) ** 2
+    # On clean data a nearby zero is the core: it is objective, and no mask misleads it.
+    doubt = variance / signal / CLEAN**2 + (distance / NEAR_ZERO) ** 2
     values = [
         marks.confidence.logit(1e-4) / 3,
         error.log(),
@@ -121,7 +121,8 @@ class Judge(nn.Module):
         values, marks = clues.values, clues.marks
         odds, blend, spread = self.verdict(torch.cat([self.hidden(values).tanh(), values], -1)).T
         # A zero that is far from its mark belongs to something else.
-        share = (blend - values[:, DISTANCE] + 5 * values[:, EXACTNESS]).sigmoid()
+        share = (blend - values[:, DISTANCE]).sigmoid()
+        share = share + (1 - share) * values[:, EXACTNESS]
         shear = ((LEAST_ROUNDNESS - values[:, ROUNDNESS]) / 0.2).clamp(0, 1)
         # It may doubt the network freely, but on its few clues it may add only a little belief.
         odds = torch.minimum(odds, odds.tanh().clamp_min(0)) - VETO * (values[:, ABSENCE] + shear)

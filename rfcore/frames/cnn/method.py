@@ -72,7 +72,7 @@ class CnnMethod:
         damping = estimate.damping[:, :height, :width]
         guidance = (drift, damping + damping.new_tensor([TURN_DAMPING, 0]).view(2, 1, 1))
         observers = fit_observers(flow, valid, spacing, self.radius, self.basis, guidance)
-        return Analysis(flow, valid, observers, gather_clues(marks, flow, observers[:2], noise))
+        return Analysis(flow, valid, observers, gather_clues(marks, flow, observers, noise))
 
     def solve(self, prepared: Sequence[list[CleanStep]], window: Window) -> Solution:
         """Estimate the frame, and make it agree with the cores that the network marks."""
