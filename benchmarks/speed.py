@@ -112,7 +112,7 @@ def main() -> None:
     """Print a table in Markdown."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--sizes", default="128x128,640x80,1024x1024")
+    parser.add_argument("--sizes", default="128x128,640x80,512x512")
     options = parser.parse_args()
     print(
         "| Grid | Method | Library, ms | PyVista | ParaView | `rfcore extract` |\n"

@@ -17,8 +17,8 @@ SLACK_CELLS, SLACK_RADII, SLACK_TRAVEL = 3.5, 0.2, 0.35
 # A core that is left over may still continue one that lies within this share of its radius: the
 # centre jumps when two vortices merge, and wanders in a wide, flat one.
 JUMP_RADII = 0.9
-# A vortex has joined another if it vanishes within these shares of the other's radius and its own.
-JOIN_RADII, JOIN_OWN_RADII = 1.3, 0.9
+# A vortex joins another if it vanishes within these multiples of the other's radius and its own.
+JOIN_RADII, JOIN_OWN_RADII = 1.6, 1.2
 
 Rows = dict[str, np.ndarray]
 
