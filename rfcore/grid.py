@@ -175,3 +175,8 @@ class Grid:
         apart = np.subtract(self.origin, other.origin)
         apart = apart + corners * np.subtract(self.spacing, other.spacing)
         return bool(np.abs(apart / self.spacing).max() < 0.01)
+
+
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cross product of vectors ``[..., 2]`` in the plane."""
+    return np.asarray(first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0])

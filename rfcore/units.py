@@ -120,3 +120,8 @@ def ratio(unit: str, other: str) -> float | None:
         return 1.0
     first, second = ({**_LENGTHS, **_TIMES}[symbol][0] for symbol in (unit, other))
     return first / second if first and second else None
+
+
+def with_unit(name: str, unit: str) -> str:
+    """The label of an axis or a column."""
+    return f"{name} ({unit})" if unit else name

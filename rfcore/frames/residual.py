@@ -11,13 +11,14 @@ from rfcore.frames.chart import Chart
 from rfcore.frames.derivatives import differentiate, directional
 from rfcore.frames.frame import Frame
 from rfcore.frames.units import Window
-from rfcore.times import step_at
+from rfcore.times import require_series, step_at
 
 
 def _matching_step(flow: Flow, frame: Frame) -> int:
     if not flow.grid.matches(frame.grid):
         raise InputError(f"The flow's grid is {flow.grid}, but the frame's is {frame.grid}.")
-    step = step_at(flow.times, frame.time, min(flow.usual_step, np.diff(flow.times).min()))
+    require_series(len(flow))
+    step = step_at(flow.times, frame.time, np.diff(flow.times).min())
     if step is None:
         raise InputError(f"The flow has no step at the frame's time, {frame.time:g}.")
     return step

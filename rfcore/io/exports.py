@@ -77,6 +77,7 @@ def _trajectories(tracks: Tracks) -> Any:
         },
     }
     data |= {name: variable("obs", name, table[name]) for name in MEANINGS if name not in data}
+    boundary = tracks.boundary
     for index, (axis, name) in enumerate(zip("xy", names, strict=True)):
         coordinates[name] = variable(
             "obs", axis, table[axis], standard_name=standard[index], axis=axis.upper()
@@ -84,7 +85,7 @@ def _trajectories(tracks: Tracks) -> Any:
         data[f"boundary_{name}"] = variable(
             ("obs", "vertex"),
             axis,
-            tracks.boundary[..., index],
+            boundary[..., index],
             long_name=f"{name} of the boundary",
         )
     attributes = {

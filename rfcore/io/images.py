@@ -29,15 +29,17 @@ def require_image(data: Any) -> Any:
     return data
 
 
+def _direction(image: Any) -> np.ndarray | None:
+    """The way that each axis of an image points, or None if it is rotated."""
+    matrix = np.reshape(image.GetDirectionMatrix().GetData(), (3, 3))
+    return None if np.abs(matrix - np.diag(matrix.diagonal())).max() > 1e-6 else matrix.diagonal()
+
+
 def is_flat_image(data: Any) -> bool:
     """Whether a dataset is an upright image that is one point or one cell thick."""
-    if not data.IsA("vtkImageData") or min(data.GetDimensions()) > 2:
+    if not data.IsA("vtkImageData") or min(data.GetDimensions()) > 2 or _direction(data) is None:
         return False
-    direction = np.reshape(data.GetDirectionMatrix().GetData(), (3, 3))
-    upright = np.abs(direction - np.diag(direction.diagonal())).max() <= 1e-6
-    return bool(
-        upright and (min(data.GetDimensions()) < 2 or not data.GetPointData().GetNumberOfArrays())
-    )
+    return bool(min(data.GetDimensions()) < 2 or not data.GetPointData().GetNumberOfArrays())
 
 
 def describe(dataset: Any, grid: Grid) -> None:
@@ -65,10 +67,10 @@ def description(dataset: Any) -> dict[str, Any]:
 
 def lattice(image: Any, on_cells: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The counts, spacing and origin along x, y and z of an image's points or cell centres."""
-    direction = np.reshape(image.GetDirectionMatrix().GetData(), (3, 3))
-    if np.abs(direction - np.diag(direction.diagonal())).max() > 1e-6:
+    direction = _direction(image)
+    if direction is None:
         raise InputError("The image is rotated against the axes. Resample it to an upright image.")
-    counts, spacing = np.array(image.GetDimensions()), direction.diagonal() * image.GetSpacing()
+    counts, spacing = np.array(image.GetDimensions()), direction * image.GetSpacing()
     halves = (counts > 1) * on_cells
     return (
         counts - halves,

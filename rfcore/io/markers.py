@@ -116,8 +116,9 @@ def tracks_to_mesh(tracks: Tracks, time_scale: float = 0.0) -> vtkPolyData:
     """
     elapsed = tracks.time - tracks.time.min(initial=np.inf)
     mesh = _markers(tracks, tracks.grid.level + time_scale * elapsed)
-    lengths = np.bincount(tracks.pieces)
-    alone = lengths[tracks.pieces] == 1
+    pieces = tracks.pieces
+    lengths = np.bincount(pieces)
+    alone = lengths[pieces] == 1
     mesh.SetVerts(_cells(np.arange(alone.sum() + 1), np.flatnonzero(alone)))
     mesh.SetLines(_cells(np.r_[0, lengths[lengths > 1].cumsum()], np.flatnonzero(~alone)))
     for name in _OF_TRACKS:

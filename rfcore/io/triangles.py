@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rfcore.errors import InputError
-from rfcore.grid import Grid
+from rfcore.grid import Grid, cross
 from rfcore.io.options import ReadOptions
 from rfcore.io.regridding import covering_grid
 
@@ -15,13 +15,9 @@ from rfcore.io.regridding import covering_grid
 BATCH = 2_000_000
 
 
-def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.asarray(first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0])
-
-
 def doubled_areas(corners: np.ndarray) -> np.ndarray:
     """Twice the signed area of ``corners[n, 3, 2]``."""
-    return _cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    return cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
 def grid_for(points: np.ndarray, triangles: np.ndarray, options: ReadOptions, **more: Any) -> Grid:

@@ -19,14 +19,11 @@ from rfcore.frames.chart import Chart
 from rfcore.frames.frame import Frame
 from rfcore.grid import Grid
 from rfcore.pictures.texture import SENSE_COLORS, color_limit, flow_texture
+from rfcore.units import with_unit
 from rfcore.vortices.cores import vortex_cores
 from rfcore.vortices.results import OUTWARD, Tracks
 
 ANIMATED_STEPS, CHARTED_TRACKS = 240, 10
-
-
-def _with_unit(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
 
 
 def panels(grid: Grid, titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
@@ -47,7 +44,7 @@ def panels(grid: Grid, titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     names = ("longitude", "latitude") if grid.geographic else ["xyz"[axis] for axis in grid.axes]
     unit = "" if grid.geographic else grid.units.length
     for axes in places:
-        axes.set(xlabel=_with_unit(names[0], unit), ylabel=_with_unit(names[1], unit))
+        axes.set(xlabel=with_unit(names[0], unit), ylabel=with_unit(names[1], unit))
         axes.label_outer()
     return figure, places
 
@@ -206,10 +203,10 @@ def save_properties(path: Path, tracks: Tracks) -> None:
             axes.plot(
                 times[rows], getattr(tracks, name)[rows], ".-", markersize=3, label=str(track)
             )
-        axes.set_ylabel(_with_unit(name.replace("_", " "), units.get(name, "")))
+        axes.set_ylabel(with_unit(name.replace("_", " "), units.get(name, "")))
     for axes in places[1]:
         axes.locator_params("x", nbins=6)
-        axes.set_xlabel(since if days else _with_unit("time", units["time"]))
+        axes.set_xlabel(since if days else with_unit("time", units["time"]))
     if len(chosen):
         figure.legend(
             handles=list(axes.lines), title="track", loc="outside right upper", frameon=False

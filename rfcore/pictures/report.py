@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 
 from rfcore import __version__
+from rfcore.units import with_unit
 from rfcore.vortices.results import Tracks
 
 LISTED_TRACKS = 100
@@ -17,18 +18,21 @@ th, td { padding: .15em .7em; border-bottom: 1px solid #ddd; vertical-align: top
 .facts th { text-align: left } .scroll td { text-align: right; white-space: nowrap }
 """
 _COLUMNS = (
-    *(
-        "track",
-        "steps",
-        "sense",
-        "birth",
-        "birth_time",
-        "birth_x",
-        "birth_y",
-        "death",
-        "death_time",
-    ),
-    *("merged_into", "circulation", "radius", "peak_speed", "ellipticity", "confidence"),
+    "track",
+    "steps",
+    "sense",
+    "birth",
+    "birth_time",
+    "birth_x",
+    "birth_y",
+    "death",
+    "death_time",
+    "merged_into",
+    "circulation",
+    "radius",
+    "peak_speed",
+    "ellipticity",
+    "confidence",
 )
 
 
@@ -38,11 +42,10 @@ def _longest(tracks: Tracks) -> str:
     table = summary[[name.replace("_time", "_date") if dated else name for name in _COLUMNS]]
     table = table.assign(merged_into=[str(track) * (track >= 0) for track in table["merged_into"]])
     units = {
-        name: tracks.units.get(name.removeprefix("birth_").removeprefix("death_")) for name in table
+        name: tracks.units.get(name.removeprefix("birth_").removeprefix("death_"), "")
+        for name in table
     }
-    table.columns = [
-        name.replace("_", " ") + (f" ({unit})" if unit else "") for name, unit in units.items()
-    ]
+    table.columns = [with_unit(name.replace("_", " "), unit) for name, unit in units.items()]
     return str(table.to_html(index=False, border=0, float_format="{:.4g}".format))
 
 

@@ -22,9 +22,8 @@ SENSE_COLORS = {1: "#c1121f", -1: "#0b4fa8"}
 def color_limit(curl: np.ndarray, default: float = 1.0) -> float:
     """A vorticity at which the colours saturate, which thin boundary layers do not dominate."""
     known = np.abs(curl[np.isfinite(curl)])
-    return (
-        float(np.percentile(known, 99.5)) if known.any() and np.percentile(known, 99.5) else default
-    )
+    limit = float(np.percentile(known, 99.5)) if known.any() else 0.0
+    return limit or default
 
 
 def _streaks(direction: torch.Tensor) -> torch.Tensor:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from vtkmodules.util.vtkAlgorithm import VTKPythonAlgorithmBase
 from vtkmodules.vtkCommonCore import vtkOutputWindow
 from vtkmodules.vtkCommonDataModel import vtkDataObject
@@ -13,6 +14,7 @@ from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline 
 from rfcore.grid import Grid
 from rfcore.io.datasets import grid_image
 from rfcore.pipeline.client import WORKER, WorkerStoppedError
+from rfcore.times import nearest_step
 
 # The library's options, by the names of their properties.
 _PROPERTIES = {
@@ -27,6 +29,12 @@ def announce(output: Any, grid: Grid) -> None:
     output.Set(Pipeline.WHOLE_EXTENT(), image.GetExtent(), 6)
     output.Set(vtkDataObject.ORIGIN(), image.GetOrigin(), 3)
     output.Set(vtkDataObject.SPACING(), image.GetSpacing(), 3)
+
+
+def asked_step(output: Any, times: np.ndarray) -> int:
+    """The step nearest to the time that downstream asks for, or else the first."""
+    key = Pipeline.UPDATE_TIME_STEP()
+    return nearest_step(times, output.Get(key)) if output.Has(key) else 0
 
 
 class Algorithm(VTKPythonAlgorithmBase):

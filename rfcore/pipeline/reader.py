@@ -16,8 +16,7 @@ from rfcore.io import datasets
 from rfcore.io.arrays import array_names
 from rfcore.io.options import ReadOptions
 from rfcore.io.paths import SUFFIXES
-from rfcore.pipeline.algorithm import Algorithm, announce
-from rfcore.times import nearest_step
+from rfcore.pipeline.algorithm import Algorithm, announce, asked_step
 
 # ParaView has its own readers for the files of simulations.
 EXTENSIONS = [
@@ -85,15 +84,10 @@ class SeriesReader(Algorithm):
         """Read the step that is nearest to the time asked for."""
         information = outputs.GetInformationObject(0)
         output, survey = vtkDataObject.GetData(information), self._survey
-        asked = information.Has(Pipeline.UPDATE_TIME_STEP())
         try:
             if survey is None:
                 raise self._problem
-            step = (
-                nearest_step(survey["times"], information.Get(Pipeline.UPDATE_TIME_STEP()))
-                if asked
-                else 0
-            )
+            step = asked_step(information, survey["times"])
             velocity = self.call("step", step=step, **self._source)
         except RfcoreError as error:
             output.Initialize()

@@ -10,9 +10,8 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import RfcoreError
-from rfcore.pipeline.algorithm import Algorithm
+from rfcore.pipeline.algorithm import Algorithm, asked_step
 from rfcore.pipeline.upstream import Upstream
-from rfcore.times import nearest_step
 
 # Each filter keeps its latest results up to this size, so that going back costs nothing.
 CACHE_KIB = 512 * 1024
@@ -46,12 +45,7 @@ class TemporalFilter(Algorithm):
 
     def requested_step(self, output: Any) -> int:
         """The step that downstream asks for."""
-        asked = output.Has(Pipeline.UPDATE_TIME_STEP())
-        return (
-            nearest_step(self.inputs[0].times, output.Get(Pipeline.UPDATE_TIME_STEP()))
-            if asked
-            else 0
-        )
+        return asked_step(output, self.inputs[0].times)
 
     def _connected(self, inputs: Sequence[Any]) -> list[tuple[Upstream, Any]]:
         ports = [p for p in range(self.input_ports) if inputs[p].GetNumberOfInformationObjects()]

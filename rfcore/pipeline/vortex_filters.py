@@ -22,6 +22,10 @@ class _MeshFilter(TemporalFilter):
         outputs.GetInformationObject(0).Remove(Pipeline.WHOLE_EXTENT())
         return 1
 
+    def wanted(self, step: int) -> list[Sequence[int]]:
+        """Only the step itself."""
+        return [[step]]
+
     def find_cores(self, data: Any, min_confidence: float) -> Cores:
         frame = datasets.image_to_frame(require_image(data))
         cores: Cores = self.call("cores", frame=frame, min_confidence=min_confidence)
@@ -44,10 +48,6 @@ class CoreFilter(_MeshFilter):
         """The cores of the frame."""
         return self.find_cores(data, self.options["min_confidence"])
 
-    def wanted(self, step: int) -> list[Sequence[int]]:
-        """Only the step itself."""
-        return [[step]]
-
     def compute(self, step: int) -> Any:
         """The cores as a mesh."""
         cores = self.inputs[0].steps[step]
@@ -64,10 +64,6 @@ class BoundaryFilter(_MeshFilter):
     def digest(self, port: int, data: Any) -> Any:
         """The lines."""
         return markers.boundaries_of(data)
-
-    def wanted(self, step: int) -> list[Sequence[int]]:
-        """Only the step itself."""
-        return [[step]]
 
     def compute(self, step: int) -> Any:
         """The lines."""

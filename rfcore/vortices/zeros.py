@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from rfcore.grid import cross
+
 
 def turning_zeros(field: np.ndarray) -> np.ndarray:
     """The zeros of ``field[y, x, 2]`` that are not saddles, as (x, y) in cells.
@@ -20,15 +22,11 @@ def turning_zeros(field: np.ndarray) -> np.ndarray:
         j, i = rows + corner, columns + corner
         origin = field[j, i].astype(np.float64)
         along_x, along_y = field[j, i + way] - origin, field[j + way, i] - origin
-        area = _cross(along_x, along_y)
-        s, t = _cross(along_y, origin), _cross(origin, along_x)
+        area = cross(along_x, along_y)
+        s, t = cross(along_y, origin), cross(origin, along_x)
         slack = 1e-9 * area
         inside = (area > 0) & (s >= -slack) & (t >= -slack) & (s + t <= area + slack)
         shift = way * np.stack([s, t], -1)[inside] / area[inside, None]
         found.append(np.stack([i, j], -1)[inside] + shift)
     # A zero on an edge belongs to both triangles.
     return np.unique(np.concatenate(found).round(7), axis=0)
-
-
-def _cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]

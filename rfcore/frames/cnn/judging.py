@@ -86,8 +86,9 @@ def gather_clues(marks: Marks, flow: Derivatives, observers: Tensor, noise: Tens
     signal = u_x**2 + v_x**2 + u_y**2 + v_y**2 + 1e-60
     variance, absence = _against_the_recording(flow.v, noise, position)
     # The flow's own change, seen from the core, as a share of its turning.
-    change = sample(flow.v_t, position) + torch.stack([u_x, v_x]) * sample(flow.v, position)[0]
-    change += torch.stack([u_y, v_y]) * sample(flow.v, position)[1]
+    u, v = sample(flow.v, position)
+    change = sample(flow.v_t, position) + torch.stack([u_x, v_x]) * u
+    change += torch.stack([u_y, v_y]) * v
     distance = way.norm(dim=0)
     # On clean data a nearby zero is the core: it is objective, and no mask misleads it.
     doubt = variance / signal / CLEAN**2 + (distance / NEAR_ZERO) ** 2

@@ -34,7 +34,9 @@ class _Slab(NamedTuple):
 
 
 def _open(path: Path) -> Any:
+    engine: dict[str, Any] = {"engine": "netcdf4"}
     if path.is_dir():
+        engine = {"engine": "zarr", "consolidated": False}
         for metadata in (
             *path.glob("*/.zarray"),
             *path.glob("*/zarr.json"),
@@ -43,9 +45,6 @@ def _open(path: Path) -> Any:
         ):
             if b"pickle" in metadata.read_bytes().lower():
                 raise InputError("The store holds pickled objects, which rfcore does not load.")
-    engine: dict[str, Any] = {"engine": "netcdf4"}
-    if path.is_dir():
-        engine = {"engine": "zarr", "consolidated": False}
     try:
         dataset = xr.open_dataset(
             path, decode_times=False, decode_timedelta=False, cache=False, **engine
@@ -113,11 +112,12 @@ class _Component:
             moments = list(range(len(self.slabs), len(self.slabs) + count))
         else:
             moments, self.time_unit = _moments(time)
+        ordered = variable.transpose(..., *plane.dims)
         for step, moment in enumerate(moments):
             if moment in self.slabs:
                 raise InputError(f"The time {moment} repeats that of {self.slabs[moment].source}.")
             index = {**level, **dict.fromkeys(dims, step)}
-            self.slabs[moment] = _Slab(source, variable.transpose(..., *plane.dims), index)
+            self.slabs[moment] = _Slab(source, ordered, index)
 
 
 def _values(slab: _Slab, rows: slice, columns: np.ndarray) -> np.ndarray:
