@@ -11,8 +11,6 @@ import tempfile
 from collections.abc import Callable
 from typing import IO, Any
 
-import numpy as np
-
 from rfcore.errors import RfcoreError, SetupError
 from rfcore.pipeline.messages import receive, send
 
@@ -60,7 +58,7 @@ class Worker:
         return ": ".join([f"exit status {process.wait()}", *last_line])
 
     def call(
-        self, operation: str, load: Callable[[int], np.ndarray] | None = None, **arguments: Any
+        self, operation: str, load: Callable[[int], Any] | None = None, **arguments: Any
     ) -> Any:
         """Run a method of the worker's `Service`, giving it each step that it asks for."""
         process = self.process = self.process or self._start()
@@ -72,7 +70,7 @@ class Worker:
             send(process.stdin, {"operation": operation, **arguments})
             while "need" in (reply := receive(process.stdout)):
                 assert load is not None
-                send(process.stdin, {"velocity": load(reply["need"])})
+                send(process.stdin, {"step": load(reply["need"])})
         except (EOFError, OSError):
             raise WorkerStoppedError(f"rfcore's worker process stopped ({self.stop()}).") from None
         except BaseException:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import functools
+import importlib
+import operator
 import os
 import queue
 import sys
@@ -36,10 +39,15 @@ def _remember(latest: dict[str, _Kept], key: str, value: _Kept) -> _Kept:
 class Service:
     """The operations that a filter can ask for. ``load`` fetches a step from that filter."""
 
-    def __init__(self, load: Callable[[int], np.ndarray]) -> None:
+    def __init__(self, load: Callable[[int], Any]) -> None:
         self._load = load
         self._estimators: dict[str, FrameEstimator] = {}
         self._opened: dict[str, Series] = {}
+
+    @functools.cached_property
+    def smoke(self) -> Any:
+        """The operations whose names start with "smoke."."""
+        return importlib.import_module("rfcore.pipeline.smoke_service").SmokeService(self._load)
 
     def _series(
         self, files: list[str], whole: bool, options: dict[str, Any], version: str
@@ -118,15 +126,15 @@ def serve(replies: IO[bytes]) -> None:
     inbox: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
 
-    def load(step: int) -> np.ndarray:
+    def load(step: int) -> Any:
         send(replies, {"need": step})
-        return np.asarray(inbox.get()["velocity"])
+        return inbox.get()["step"]
 
     service = Service(load)
     while True:
         request = inbox.get()
         try:
-            reply = {"result": getattr(service, request.pop("operation"))(**request)}
+            reply = {"result": operator.attrgetter(request.pop("operation"))(service)(**request)}
         except (RfcoreError, OSError) as error:
             reply = {"error": str(error)}
         except Exception as error:
