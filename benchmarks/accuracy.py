@@ -82,7 +82,7 @@ def ablations(
             "following the motion",
             evidence,
             "estimate_motion",
-            lambda steps, _: 0 * steps[0].full[:2, 1:-1, 1:-1],
+            lambda quarter, *_: 0 * quarter.centre()[:, :2],
         ),
         ("the median test", cleaning, "replace_outliers", lambda velocity: velocity),
         (

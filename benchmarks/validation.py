@@ -14,6 +14,7 @@ from tqdm import trange
 
 import rfcore
 from rfcore.frames.filters import blur, enlarge
+from rfcore.frames.geometry import Geometry
 from rfcore.frames.least_squares import WindowSums
 from rfcore.frames.windows import Tile
 from rfcore.training.damage import interrogate, resample
@@ -64,8 +65,10 @@ class Trial:
         )
         self.labels = label_cores(clip, self.exact, self.fluid)
         self.weight, self.top = crowd_weight(self.labels), float(self.exact.v.norm(dim=0).max())
-        self._sums = WindowSums(self.exact, self.fluid, (1, 1), Tile.whole(self.fluid.shape, 7))
-        best = self._sums.solve(torch.tensor(self.top))
+        self._sums = WindowSums(
+            self.exact, Geometry(self.fluid, (1, 1), Tile.whole(self.fluid.shape, 7))
+        )
+        best = torch.stack(self._sums.solve(torch.tensor(self.top)))
         self.floor, self.unsteady = self._residual(best), self._residual(0 * best)
 
     def flow(self, damage: str) -> rfcore.Flow:
@@ -76,7 +79,9 @@ class Trial:
         return rfcore.Flow(velocity.movedim(1, -1).numpy()[kept], (1, 1), times=self.times[kept])
 
     def _residual(self, observers: Tensor) -> float:
-        return float(self._sums.mean_square(observers).sqrt()[self.fluid].mean()) / self.top
+        return (
+            float(self._sums.mean_square(observers.unbind()).sqrt()[self.fluid].mean()) / self.top
+        )
 
     def match(self, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each found core, the distance to its true one or NaN, and whether it counts."""

@@ -1,12 +1,15 @@
-"""Choosing where torch runs."""
+"""Where torch runs, and how."""
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from contextlib import AbstractContextManager
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from rfcore.errors import InputError, SetupError
 
@@ -23,13 +26,67 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-@contextmanager
-def full_precision() -> Iterator[None]:
-    """Keep CUDA's convolutions out of TF32, whose ten bits would add noise to clean flows."""
-    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
-    before = convolutions.fp32_precision
-    convolutions.fp32_precision = "ieee"
-    try:
-        yield
-    finally:
-        convolutions.fp32_precision = before
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """A tensor on a device. The copy to a GPU runs beside the work that is queued there."""
+    if device.type != "cuda":
+        return tensor.to(device)
+    with torch.cuda.stream(_upload_stream(device)):
+        # This waits for its own stream alone.
+        copy = tensor.to(device)
+    copy.record_stream(torch.cuda.current_stream(device))
+    return copy
+
+
+@functools.cache
+def _upload_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+class _FullPrecision:
+    """Keeps products and convolutions out of TF32 and bfloat16, which would add noise to flows.
+
+    torch's settings hold for the whole process, so the last thread to leave restores them.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._before: list[tuple[Any, str]] = []
+
+    def __enter__(self) -> None:
+        backends: Any = torch.backends
+        kinds = (
+            backends.cudnn.conv,
+            backends.cuda.matmul,
+            backends.mkldnn.conv,
+            backends.mkldnn.matmul,
+        )
+        with self._lock:
+            self._users += 1
+            for kind in kinds:
+                if kind.fp32_precision in ("tf32", "bf16"):
+                    self._before.append((kind, kind.fp32_precision))
+                    kind.fp32_precision = "ieee"
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            while self._before and not self._users:
+                kind, precision = self._before.pop()
+                kind.fp32_precision = precision
+
+
+_FULL_PRECISION = _FullPrecision()
+
+
+def full_precision() -> AbstractContextManager[None]:
+    """See `_FullPrecision`."""
+    return _FULL_PRECISION
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large image to the system, only to fault it in again.
+
+    Once a block of some size is freed, it keeps smaller ones for reuse: see mallopt(3).
+    """
+    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")

@@ -110,9 +110,11 @@ class Flow:
             raise InputError(f"Step {step} has the shape {source.shape}; the grid is {self.grid}.")
         with np.errstate(over="ignore"):
             field = np.array(source, dtype=np.float32, order="C")
-        known = np.isfinite(field) & ~np.ma.getmask(source)
-        if not known.all():
-            field[~(known[..., 0] & known[..., 1])] = np.nan
+        known = np.isfinite(field)
+        if np.ma.is_masked(source):
+            known &= ~np.ma.getmask(source)
+        # As one number, the two flags of a point are tested several times as fast.
+        field.reshape(-1, 2)[np.flatnonzero(known.view(np.uint16) != 0x0101)] = np.nan
         return field
 
     def __iter__(self) -> Iterator[np.ndarray]:

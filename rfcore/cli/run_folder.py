@@ -65,7 +65,7 @@ def write_steps(
     from rfcore.frames.estimation import FrameEstimator
 
     prints = _Fingerprints(flow, defaults.REACH[options["method"]])
-    for frame in map(FrameEstimator(prints.flow, **options).frame, steps):
+    for frame in FrameEstimator(prints.flow, **options).frames(steps):
         cores = rfcore.vortex_cores(frame, min_confidence=min_confidence)
         if not (folder / RUN_RECORD).exists():
             with staged_file(folder / RUN_RECORD) as draft:

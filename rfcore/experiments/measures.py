@@ -9,8 +9,9 @@ from scipy.spatial import KDTree
 
 from rfcore import defaults
 from rfcore.flow import Flow
-from rfcore.frames.derivatives import Derivatives, differentiate
+from rfcore.frames.derivatives import differentiate_window
 from rfcore.frames.frame import Frame
+from rfcore.frames.geometry import Geometry
 from rfcore.frames.least_squares import WindowSums
 from rfcore.frames.residual import time_partial_residual
 from rfcore.frames.units import Window, to_tensor
@@ -47,20 +48,16 @@ class Judge:
     def __init__(self, clean: Flow, step: int, points: np.ndarray) -> None:
         self.clean, self.points = clean, points
         self.window = window = Window.around(clean, step, 1)
+        spacing, tile = clean.grid.relative_spacing, Tile.whole(clean.grid.shape, defaults.RADIUS)
         fields = [to_tensor(clean[k], torch.device("cpu")) / window.speed for k in window.steps]
-        flow = differentiate(fields, window.offsets, clean.grid.relative_spacing)
-        self._sums = WindowSums(
-            Derivatives(*(part.nan_to_num() for part in flow)),
-            flow.valid,
-            clean.grid.relative_spacing,
-            Tile.whole(clean.grid.shape, defaults.RADIUS),
-        )
+        flow = differentiate_window(fields, window.offsets, spacing)
+        self._sums = WindowSums(flow.finite(), Geometry(flow.valid, spacing, tile))
         pointwise = flow.v_t.norm(dim=0).numpy()
         # The same two figures with no observer.
         self.unsteady = self._totals(pointwise, torch.zeros(6, *points.shape))
 
     def _totals(self, pointwise: np.ndarray, observers: torch.Tensor) -> np.ndarray:
-        windowed = self._sums.mean_square(observers.double()).sqrt().numpy()
+        windowed = self._sums.mean_square(observers.double().unbind()).sqrt().numpy()
         return np.array([np.nansum(errors[self.points]) for errors in (pointwise, windowed)])
 
     def residuals(self, frame: Frame) -> np.ndarray:

@@ -43,6 +43,11 @@ class Basis:
         if self.order not in range(1, defaults.MAX_ORDER + 1):
             raise InputError(f"order must be from 1 to {defaults.MAX_ORDER}, not {self.order!r}.")
 
+    @property
+    def rigid(self) -> bool:
+        """Whether the coefficients are just (ω, α, w, a) in another order."""
+        return self.invariance == "objective"
+
     @cached_property
     def fields(self) -> list[Field]:
         """The B_i."""
@@ -88,6 +93,10 @@ class Basis:
         """(ω, α, w, a) from ``coefficients[..., n]``."""
         flat = coefficients.reshape(-1, coefficients.shape[-1])
         return (flat @ self.to_rigid.T).reshape(*coefficients.shape[:-1], 6)
+
+    def of_rigid(self, parameters: np.ndarray) -> np.ndarray:
+        """The coefficients of a `rigid` basis, from (ω, α, w, a)."""
+        return parameters[..., self.to_rigid.argmax(0)]
 
     def units(self, length: float, duration: float) -> np.ndarray:
         """The unit of each coefficient."""

@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 
 from rfcore.frames.derivatives import Spacing, curl
+from rfcore.frames.filters import constant
+from rfcore.frames.tiles import Box, grown, whole
 from rfcore.frames.units import to_tensor
 from rfcore.grid import MAX_LATITUDE, Grid
 
@@ -29,6 +31,8 @@ class Chart:
         dx, and dy as a number or as one for each row.
     stretch
         The same as ``[2, y, 1]``.
+    square
+        Whether all of those are 1.
     """
 
     def __init__(self, grid: Grid, device: torch.device) -> None:
@@ -43,30 +47,40 @@ class Chart:
             self._scale = latitude.clamp_max(MAX_LATITUDE).deg2rad().cos()
             self._polar = latitude > MAX_LATITUDE
             self.spacing = (self.spacing[0], self.spacing[1] / self._scale)
+        self.square = not grid.geographic and self.spacing == (1, 1)
         self.stretch = torch.stack([step * torch.ones_like(self._scale) for step in self.spacing])
 
+    def box_of(self, region: Box | None) -> Box:
+        """The part of the chart that gives a region of the grid, or all of it, with its curl."""
+        rows, columns = region or whole(self.grid.shape)
+        columns = slice(columns.start + self.overlap, columns.stop + self.overlap)
+        return grown((rows, columns), 1, self.shape)
+
+    def spacing_in(self, box: Box) -> Spacing:
+        """`spacing` in a part of the chart."""
+        return (self.spacing[0], self.spacing[1][box[0]]) if self.grid.geographic else self.spacing
+
     def draw(self, field: np.ndarray, degrees: Sequence[int] = (0,)) -> Tensor:
-        """Vectors ``[y, x, 2]``, or coefficients of the given degrees, as ``[., y, x]``."""
+        """Vectors ``[..., y, x, 2]``, or coefficients of some degrees, as ``[..., ., y, x]``."""
         images = to_tensor(field, self.device)
         if self.grid.geographic:
-            images = (images / self._powers(degrees)).masked_fill_(self._polar, torch.nan)
+            images = (images / self.powers(degrees)).masked_fill_(self._polar, torch.nan)
         if self.overlap:
             sides = images[..., -self.overlap :], images[..., : self.overlap]
             images = torch.cat([sides[0], images, sides[1]], -1)
         return images
 
-    def undraw(self, images: Tensor, degrees: Sequence[int] = (0,)) -> Tensor:
-        """From the map back to the grid: as in `draw`, or one image that holds no length."""
-        images = images[..., self.overlap : self.overlap + self.grid.shape[1]]
-        if not self.grid.geographic:
-            return images
-        return images * (self._powers(degrees) if images.ndim > 2 else 1)
+    def on_grid(self, images: Tensor) -> Tensor:
+        """Without the columns that are repeated."""
+        return images[..., self.overlap : self.overlap + self.grid.shape[1]]
 
-    def _powers(self, degrees: Sequence[int]) -> Tensor:
-        return self._scale ** (1 - self._scale.new_tensor(degrees).view(-1, 1, 1))
+    def powers(self, degrees: Sequence[int]) -> Tensor:
+        """``[degree, y or 1, 1]``: from coefficients of some degrees on the map to true ones."""
+        scale = self._scale if self.grid.geographic else self._scale[:1]
+        return scale ** (1 - constant(tuple(degrees), scale).view(-1, 1, 1))
 
     def vorticity(self, velocity: Tensor) -> Tensor:
         """The true curl, on the grid, of a velocity on the map."""
         if not self.grid.geographic:
             return curl(velocity, self.spacing)
-        return self.undraw(curl(velocity * self._scale**2, self.spacing) / self._scale**2)
+        return self.on_grid(curl(velocity * self._scale**2, self.spacing) / self._scale**2)

@@ -2,30 +2,41 @@
 
 from __future__ import annotations
 
-import functools
+import gc
+import itertools
 import os
-from collections.abc import Iterator
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.devices import choose_device, full_precision
-from rfcore.errors import InputError
+from rfcore.devices import choose_device, full_precision, keep_freed_memory
+from rfcore.errors import InputError, SetupError
 from rfcore.flow import Flow
+from rfcore.frames.assembly import Assembler
 from rfcore.frames.basis import Basis
 from rfcore.frames.chart import Chart
+from rfcore.frames.clips import Clip, Clips, Step
 from rfcore.frames.cnn.judging import JudgedNetwork
 from rfcore.frames.cnn.method import CnnMethod
 from rfcore.frames.cnn.network import KIND
 from rfcore.frames.frame import Frame
 from rfcore.frames.linear import LinearMethod
 from rfcore.frames.method import Method
+from rfcore.frames.observers import ObserverFit
 from rfcore.frames.patch.method import PatchMethod
-from rfcore.frames.units import Window, to_array
+from rfcore.frames.plan import Plan
+from rfcore.frames.shelf import shelve
+from rfcore.frames.threads import Submit, crew, in_order
+from rfcore.frames.tiles import Box
+from rfcore.frames.units import Window
 from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS
 from rfcore.times import step_index
 from rfcore.weights import load_network
@@ -64,7 +75,7 @@ def _method(
         return CnnMethod(chart, int(radius), basis, network)
     if weights is not None:
         raise InputError("The linear method takes no weights.")
-    return LinearMethod(chart, int(radius), basis)
+    return LinearMethod(chart, ObserverFit(int(radius), basis))
 
 
 class FrameEstimator:
@@ -89,56 +100,116 @@ class FrameEstimator:
             )
         if method not in defaults.REACH:
             raise InputError(f"Unknown method {method!r}. Use one of {list(defaults.REACH)}.")
-        self.flow = flow
-        self.reach = defaults.REACH[method]
-        self.basis = Basis(invariance, order)
-        speed = flow.grid.cell_length / flow.usual_step
-        chart = self._chart = Chart(flow.grid, choose_device(device))
-        solver = _method(method, chart, self.basis, radius, stride, weights)
+        keep_freed_memory()
+        self.flow, self.reach = flow, defaults.REACH[method]
+        self._chart = chart = Chart(flow.grid, choose_device(device))
+        self._assembler = Assembler(chart, Basis(invariance, order))
+        self._speed = flow.grid.cell_length / flow.usual_step
+        self._method = _method(method, chart, self._assembler.basis, radius, stride, weights)
+        self.plan = Plan.of(chart.shape, min(2 * self.reach + 2, len(flow)), chart.device)
+        # The part of the grid that gets results.
+        self.region: Box | None = None
+        # For each step, the job that prepares it and its place in that job's batch.
+        self._prepared: dict[int, tuple[Future[list[Step]], int]] = {}
+        self._delivered: weakref.WeakSet[Frame] = weakref.WeakSet()
 
-        @functools.lru_cache(maxsize=2 * self.reach + 2)
-        def prepared(step: int) -> tuple[Any, Tensor]:
-            velocity = chart.draw(flow[step]) / speed
-            return solver.prepare(velocity), velocity[0].isnan()
-
-        self._solver = solver
-        self._prepared = prepared
-        self._last = 0
-
-    @torch.inference_mode()
     def frame(self, step: int) -> Frame:
         """The frame at one step."""
-        step = step_index(step, len(self.flow))
-        window = Window.around(self.flow, step, self.reach)
-        # Going the way of the caller leaves the steps that it needs next in the cache.
-        order = window.steps if step >= self._last else window.steps[::-1]
-        self._last = step
-        with full_precision():
-            steps = {index: self._prepared(index) for index in order}
-            solution = self._solver.solve([steps[index][0] for index in window.steps], window)
+        (frame,) = self.frames([step])
+        return frame
 
-        chart, keep = self._chart, torch.where(steps[step][1], torch.nan, 1.0)
-        velocity, observers = solution.velocity * keep, solution.coefficients
-        units = observers.new_tensor(self.basis.units(window.length, window.duration))
-        scaled = (observers * units.view(-1, 1, 1)).mul_(keep)
-        coefficients = to_array(chart.undraw(scaled, 2 * self.basis.degrees))
-        confidence = uncertainty = None
-        if solution.confidence is not None and solution.uncertainty is not None:
-            confidence = chart.undraw(solution.confidence * keep).cpu().numpy()
-            distance = (solution.uncertainty * keep * window.length)[None]
-            uncertainty = chart.undraw(distance)[0].cpu().numpy()
-        return Frame(
-            parameters=self.basis.rigid_part(coefficients),
-            velocity=to_array(chart.undraw((velocity - observers[:2]).mul_(window.speed))),
-            vorticity=(chart.vorticity(velocity) / window.duration).cpu().numpy(),
-            coefficients=coefficients,
-            basis=self.basis,
-            grid=self.flow.grid,
-            step=step,
-            time=float(self.flow.times[step]),
-            confidence=confidence,
-            uncertainty=uncertainty,
-        )
+    def frames(self, steps: Iterable[int]) -> Iterator[Frame]:
+        """The frames at some steps. Threads work ahead, but only the caller's reads the flow."""
+        wanted = deque(step_index(step, len(self.flow)) for step in steps)
+        while wanted:
+            try:
+                for frame in self._run(list(wanted)):
+                    self._delivered.add(frame)
+                    wanted.popleft()
+                    yield frame
+                    del frame
+            except torch.OutOfMemoryError as error:
+                if (plan := self.plan.smaller()) is None:
+                    advice = "even for the smallest tiles. Free some, or use the device 'cpu'."
+                    raise SetupError(f"The GPU has too little memory, {advice}") from error
+                self.plan = plan
+            if wanted:
+                self._free_the_device()
+
+    def top_speed(self, step: int) -> Tensor:
+        """The top speed of a prepared step. For a piece of a grid, set it to that of all pieces."""
+        with crew(0) as submit:
+            job, index = self._prepare([step], submit)[step]
+        return job.result()[index].top_speed
+
+    def _free_the_device(self) -> None:
+        self._prepared.clear()
+        for frame in list(self._delivered):
+            frame.fetch()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+    def _run(self, steps: Sequence[int]) -> Iterator[Frame]:
+        size = self.plan.batch
+        threads = self.plan.threads if len(steps) > size else 0
+        try:
+            with crew(threads) as submit:
+                jobs = (
+                    self._start(steps[k : k + size], submit) for k in range(0, len(steps), size)
+                )
+                yield from itertools.chain.from_iterable(in_order(jobs, 2 * threads))
+        finally:
+            self._prepared = {
+                step: (job, index)
+                for step, (job, index) in self._prepared.items()
+                if not job.cancelled() and not job.exception()
+            }
+
+    def _start(self, steps: Sequence[int], submit: Submit) -> Future[list[Frame]]:
+        windows = [Window.around(self.flow, step, self.reach) for step in steps]
+        needed = {step for window in windows for step in window.steps}
+        # One step more on each side serves a user who goes back and forth.
+        self._prepared = {
+            step: job
+            for step, job in self._prepared.items()
+            if not needed.isdisjoint((step - 1, step, step + 1))
+        }
+        return submit(self._solve, steps, windows, self._prepare(sorted(needed), submit))
+
+    def _prepare(
+        self, steps: Sequence[int], submit: Submit
+    ) -> dict[int, tuple[Future[list[Step]], int]]:
+        missing, size = [step for step in steps if step not in self._prepared], self.plan.batch
+        for batch in (missing[k : k + size] for k in range(0, len(missing), size)):
+            fields = [self.flow[step] for step in batch]
+            velocity = self._chart.draw(np.stack(fields) if len(fields) > 1 else fields[0][None])
+            del fields
+            job = submit(self._prepare_batch, velocity)
+            self._prepared |= {step: (job, index) for index, step in enumerate(batch)}
+        return {step: self._prepared[step] for step in steps}
+
+    def _prepare_batch(self, velocity: Tensor) -> list[Step]:
+        with torch.inference_mode(), full_precision():
+            steps = self._method.prepare(velocity.div_(self._speed), self.plan.points)
+            return [shelve(step) for step in steps] if self.plan.shelve else steps
+
+    def _solve(
+        self,
+        steps: Sequence[int],
+        windows: Sequence[Window],
+        jobs: dict[int, tuple[Future[list[Step]], int]],
+    ) -> list[Frame]:
+        prepared = {step: job.result()[index] for step, (job, index) in jobs.items()}
+        clips = Clips([Clip([prepared[k] for k in w.steps], w.offsets, w.pace) for w in windows])
+        box, points = self._chart.box_of(self.region), self.plan.points
+        with torch.inference_mode(), full_precision():
+            images = self._assembler.images(
+                self._method.solver(clips, points), windows, box, points
+            )
+        return [
+            self._assembler.frame(own, step, float(self.flow.times[step]))
+            for own, step in zip(images, steps, strict=True)
+        ]
 
 
 def reference_frame(
@@ -178,4 +249,4 @@ def reference_frames(
     flow: Flow, method: str = defaults.METHOD, **options: Unpack[Options]
 ) -> Iterator[Frame]:
     """Yield `reference_frame` for every step, reading and preparing each step once."""
-    return map(FrameEstimator(flow, method, **options).frame, range(len(flow)))
+    return FrameEstimator(flow, method, **options).frames(range(len(flow)))

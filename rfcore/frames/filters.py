@@ -4,49 +4,118 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rfcore.frames.tiles import Box, box_shape, tiles, within
+
+# Up to this many pixels for each tap, one product with a matrix is faster than a sum of shifts.
+DENSE_PIXELS = 16
+
+
+@functools.lru_cache(maxsize=256)
+def _constant(values: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=dtype, device=device)
+
+
+def constant(values: tuple[Any, ...], like: Tensor) -> Tensor:
+    """A small tensor that must not be changed. Sending it to a GPU each time would stall that."""
+    return _constant(values, like.dtype, like.device)
+
 
 @functools.lru_cache(maxsize=64)
-def _gaussians(sigma: float, channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+def _taps(sigma: float) -> list[float]:
+    reach = math.ceil(2.5 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+    return list(taps / taps.sum())
+
+
+@functools.lru_cache(maxsize=64)
+def _blurring(sigma: float, size: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    taps, matrix, rows = _taps(sigma), np.zeros((size, size)), np.arange(size)
+    for shift, tap in enumerate(taps, -(len(taps) // 2)):
+        matrix[rows, (rows + shift).clip(0, size - 1)] += tap
     with torch.inference_mode(False):
-        reach = math.ceil(2.5 * sigma)
-        taps = torch.arange(-reach, reach + 1, dtype=dtype, device=device)
-        return torch.softmax(-0.5 * (taps / sigma) ** 2, 0).repeat(channels, 1, 1, 1)
+        return torch.tensor(matrix, dtype=dtype, device=device)
+
+
+def continued(images: Tensor, x: int, y: int) -> Tensor:
+    """Images with their borders repeated ``x`` and ``y`` times."""
+    planes = functional.pad(images.reshape(1, -1, *images.shape[-2:]), (x, x, y, y), "replicate")
+    return planes.view(*images.shape[:-2], *planes.shape[-2:])
 
 
 def blur(images: Tensor, sigma: float) -> Tensor:
-    """Gaussian blur of ``[channel, y, x]``, with the border repeated."""
-    kernel = _gaussians(sigma, len(images), images.dtype, images.device)
-    result = functional.pad(images[None], (kernel.shape[-1] // 2,) * 4, mode="replicate")
-    # Depthwise convolutions are ten times as fast on a CPU with the channels last.
-    result = result.contiguous(memory_format=torch.channels_last)
-    for taps in (kernel.view(len(images), 1, -1, 1), kernel):
-        result = functional.conv2d(result, taps, groups=len(images))
-    return result[0].contiguous()
+    """Gaussian blur of finite images, with the border repeated."""
+    taps = _taps(sigma)
+    for axis in (-2, -1):
+        size, reach = images.shape[axis], len(taps) // 2
+        if size <= DENSE_PIXELS * len(taps):
+            matrix = _blurring(sigma, size, images.dtype, images.device)
+            images = images @ matrix.T if axis == -1 else matrix @ images
+        else:
+            padded = continued(images, *(reach, 0)[:: 1 if axis == -1 else -1])
+            images = padded.narrow(axis, 0, size) * taps[0]
+            for shift in range(1, len(taps)):
+                images.add_(padded.narrow(axis, shift, size), alpha=taps[shift])
+    return images
 
 
 def shrink(images: Tensor, factor: int) -> Tensor:
     """Mean over blocks of ``factor`` cells a side, which is a power of 2."""
+    if factor == 1:
+        return images
     if images.shape[-1] % factor or images.shape[-2] % factor:
         return functional.avg_pool2d(images, factor, ceil_mode=True)
     # On a CPU, this is six times as fast as pooling.
     for _ in range(factor.bit_length() - 1):
-        rows = images[..., ::2, :] + images[..., 1::2, :]
-        images = (rows[..., ::2] + rows[..., 1::2]).mul_(0.25)
-    return images
+        images = images[..., ::2, :] + images[..., 1::2, :]
+    for _ in range(factor.bit_length() - 1):
+        images = images[..., ::2] + images[..., 1::2]
+    return images.mul_(factor**-2)
+
+
+def interleaved(even: Tensor, odd: Tensor) -> Tensor:
+    """The columns of two images in turn. As complex numbers they pair ten times as fast."""
+    return torch.view_as_real(torch.complex(even, odd)).flatten(-2)
 
 
 def enlarge(images: Tensor, factor: int) -> Tensor:
-    """Bilinear enlargement: the inverse in size of `shrink`."""
+    """Bilinear enlargement by an even factor, or by 1: the inverse in size of `shrink`."""
     if factor == 1:
         return images
-    planes = images.reshape(1, -1, *images.shape[-2:])
-    larger = functional.interpolate(planes, scale_factor=factor, mode="bilinear")
-    return larger.reshape(*images.shape[:-2], *larger.shape[-2:])
+    # One axis at a time is four times as fast on a CPU as torch's own.
+    if factor == 2:
+        padded = continued(images, 1, 1)
+        middle = padded[..., 1:-1]
+        wide = interleaved(middle.lerp(padded[..., :-2], 0.25), middle.lerp(padded[..., 2:], 0.25))
+    else:
+        padded = continued(images, 0, 1)
+        rows = functional.interpolate(padded.flatten(0, -2)[None], None, factor, "linear")
+        wide = rows.view(*padded.shape[:-1], -1)
+    shares = constant(tuple((k + 0.5) / factor for k in range(factor)), images)[:, None]
+    wide = wide[..., None, :]
+    larger = torch.addcmul(wide[..., :-1, :, :], shares, wide.diff(dim=-3))
+    return larger.flatten(-3, -2)[..., factor // 2 : -factor // 2, :]
+
+
+def by_tiles(function: Callable[[Box], Tensor], box: Box, points: int) -> Tensor:
+    """``function(box)``, put together from parts of at most about ``points``."""
+    first, *rest = tiles(box, points)
+    part = function(first)
+    if not rest:
+        return part
+    images = part.new_empty(*part.shape[:-2], *box_shape(box))
+    images[..., *within(first, box)] = part
+    for tile in rest:
+        images[..., *within(tile, box)] = function(tile)
+    return images
 
 
 def cell_positions(image: Tensor) -> Tensor:
@@ -57,28 +126,35 @@ def cell_positions(image: Tensor) -> Tensor:
 
 def interpolate(images: Tensor, positions: Tensor, outside: str = "border") -> Tensor:
     """Bilinear samples of ``images[n, channel, y, x]`` at ``positions[n, 2, ., .]``, in cells."""
-    size = positions.new_tensor(images.shape[:-3:-1]).view(2, 1, 1)
-    grid = torch.addcmul(1 / size - 1, positions, 2 / size).permute(0, 2, 3, 1)
+    height, width = images.shape[-2:]
+    scale = constant((2 / width, 2 / height), positions)
+    start = constant((1 / width - 1, 1 / height - 1), positions)
+    grid = torch.addcmul(start, positions.permute(0, 2, 3, 1), scale)
     return functional.grid_sample(images, grid, padding_mode=outside, align_corners=False)
 
 
-def sample(images: Tensor, points: Tensor) -> Tensor:
-    """Values ``[channel, n]`` of ``images[channel, y, x]`` at ``points[2, n]``, in cells."""
-    return interpolate(images[None], points[None, :, None])[0, :, 0]
+def sample(images: Tensor, clip: Tensor, points: Tensor) -> Tensor:
+    """Values ``[channel, ..., n]`` at ``points[2, ..., n]``, in cells, of ``images[clip[n]]``."""
+    shape = images.shape[1], *points.shape[1:]
+    points = points.view(1, 2, math.prod(points.shape[1:-1]), points.shape[-1])
+    values = interpolate(images, points.expand(len(images), -1, -1, -1))
+    if len(images) > 1:
+        values = values.gather(0, clip.expand(1, *values.shape[1:]))
+    return values.view(shape)
 
 
-def patches(images: Tensor, points: Tensor, reach: int) -> Tensor:
-    """``[channel, n, side, side]`` about the nearest pixels to ``points[2, n]``; 0 outside."""
-    height, width = images.shape[-2:]
-    x, y = points.round().long()[..., None] + torch.arange(-reach, reach + 1, device=images.device)
-    inside = ((y >= 0) & (y < height))[:, :, None] & ((x >= 0) & (x < width))[:, None]
-    return images[:, y.clamp(0, height - 1)[:, :, None], x.clamp(0, width - 1)[:, None]] * inside
+def patches(images: Tensor, clip: Tensor, points: Tensor, reach: int) -> Tensor:
+    """``[n, channel, side, side]`` about the nearest pixels to ``points[2, n]``; 0 outside."""
+    side = 2 * reach + 1
+    windows = functional.pad(images, (side,) * 4).unfold(2, side, 1).unfold(3, side, 1)
+    x, y = points.round().long() + (side - reach)
+    return windows[clip, :, y.clamp(0, windows.shape[2] - 1), x.clamp(0, windows.shape[3] - 1)]
 
 
 def dot(first: Tensor, second: Tensor) -> Tensor:
     """Scalar product of vector fields ``[..., 2, y, x]``."""
     (ax, ay), (bx, by) = first.unbind(-3), second.unbind(-3)
-    return torch.addcmul(ax * bx, ay, by)
+    return (ax * bx).addcmul_(ay, by)
 
 
 def quarter_turn(vectors: Tensor) -> Tensor:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -10,11 +12,21 @@ from rfcore.frames.basis import Basis
 from rfcore.grid import Grid
 
 
+class _Later(NamedTuple):
+    compute: Callable[[], np.ndarray]
+
+
+def later(compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """A stand-in for an array of a `Frame`, which is computed when it is first asked for."""
+    return cast(np.ndarray, _Later(compute))
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """At each point, the moving observer who sees the nearby flow as steady.
 
-    All arrays are float32 in the flow's units, and NaN where the flow is masked.
+    All arrays are float32 in the flow's units, and NaN where the flow is masked. Each is made, or
+    fetched from the GPU, when it is first used.
 
     Attributes
     ----------
@@ -43,6 +55,26 @@ class Frame:
     time: float
     confidence: np.ndarray | None = field(default=None, repr=False)
     uncertainty: np.ndarray | None = field(default=None, repr=False)
+
+    def __getattribute__(self, name: str) -> Any:
+        value = object.__getattribute__(self, name)
+        if isinstance(value, _Later):
+            value = value.compute()
+            object.__setattr__(self, name, value)
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.fetch()
+
+    def fetch(self) -> dict[str, Any]:
+        """All attributes. After this, the frame holds nothing on a GPU."""
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    def coefficients_at(self, points: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        """``coefficients[points]``, without making those of all other points."""
+        if self.basis.rigid:
+            return self.basis.of_rigid(self.parameters[points])
+        return np.asarray(self.coefficients[points])
 
     @property
     def invariance(self) -> str:

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
-from rfcore.frames.units import Window
+from rfcore.frames.clips import Clips, Step
+from rfcore.frames.tiles import Box
 
 
 class Solution(NamedTuple):
-    """A step's result in the units of its window. Masked points may hold anything."""
+    """Results ``[clip, channel, y, x]`` in the units of their windows."""
 
-    velocity: Tensor  # [2, y, x], as recorded or denoised
-    coefficients: Tensor  # [coefficient, y, x]
-    confidence: Tensor | None = None
-    uncertainty: Tensor | None = None  # of the cores' positions
+    velocity: Tensor  # as recorded or denoised, and NaN where masked
+    coefficients: Tensor
+    marks: Tensor | None = None  # the confidence, and the uncertainty of the cores' positions
 
 
 class Method(Protocol):
-    """A way to estimate frames on one chart."""
+    """A way to estimate frames on one chart. It works on about ``points`` of a step at a time."""
 
-    def prepare(self, velocity: Tensor) -> Any:
-        """Do the work that depends on one step ``[2, y, x]`` alone, in cells per usual step."""
+    def prepare(self, velocity: Tensor, points: int) -> list[Step]:
+        """Do the work on single steps ``[step, 2, y, x]``, which are in cells per usual step."""
 
-    def solve(self, prepared: Sequence[Any], window: Window) -> Solution:
-        """Estimate the central step of a window from its prepared steps."""
+    def solver(self, clips: Clips, points: int) -> Callable[[Box], Solution]:
+        """Do the work that needs the whole chart. The function returned solves any part of it."""

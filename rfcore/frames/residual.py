@@ -8,7 +8,7 @@ import torch
 from rfcore.errors import InputError
 from rfcore.flow import Flow
 from rfcore.frames.chart import Chart
-from rfcore.frames.derivatives import differentiate, directional
+from rfcore.frames.derivatives import differentiate_window, directional
 from rfcore.frames.frame import Frame
 from rfcore.frames.units import Window
 from rfcore.times import require_series, step_at
@@ -39,11 +39,10 @@ def time_partial_residual(flow: Flow, frame: Frame) -> np.ndarray:
     window = Window.around(flow, _matching_step(flow, frame), 1)
     chart = Chart(flow.grid, torch.device("cpu"))
     fields = [chart.draw(flow[step]) / window.speed for step in window.steps]
-    derivatives = differentiate(fields, window.offsets, chart.spacing)
+    derivatives = differentiate_window(fields, window.offsets, chart.spacing)
     observers = chart.draw(window.observers(frame), 2 * frame.basis.degrees)
     drift, acceleration = observers.unflatten(0, (2, -1))[:, :2]
     u_x, u_y = torch.tensordot(torch.from_numpy(frame.basis.to_gradient), observers, 1).split(2)
-    x, y = chart.undraw(
-        derivatives.along(drift) - directional(u_x, u_y, derivatives.v) - acceleration
-    )
+    seen = derivatives.along(drift) - directional(u_x, u_y, derivatives.v) - acceleration
+    x, y = chart.on_grid(seen) * chart.powers([0])
     return (torch.hypot(x, y) * (window.speed / window.duration)).numpy()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import statistics
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rfcore.devices import upload
 from rfcore.flow import Flow
 from rfcore.frames.frame import Frame
 from rfcore.times import steps_around
@@ -29,7 +31,7 @@ class Window:
         steps = steps_around(step, reach, len(flow))
         times = flow.times[steps.start : steps.stop] - flow.times[step]
         usual = flow.usual_step
-        pace = float(np.median(np.diff(times))) / usual
+        pace = statistics.median(np.diff(times).tolist()) / usual
         # Steps are prepared in the usual units, which then need no conversion.
         pace = 1.0 if abs(pace - 1) < 0.1 else pace
         duration = pace * usual
@@ -47,10 +49,10 @@ class Window:
 
 
 def to_tensor(field: np.ndarray, device: torch.device) -> Tensor:
-    """From ``[y, x, channel]`` to ``[channel, y, x]``."""
-    return torch.from_numpy(field).to(device).permute(2, 0, 1).contiguous()
+    """From ``[..., y, x, channel]`` to ``[..., channel, y, x]``."""
+    return upload(torch.from_numpy(field), device).movedim(-1, -3).contiguous()
 
 
 def to_array(images: Tensor) -> np.ndarray:
-    """From ``[channel, y, x]`` to ``[y, x, channel]``."""
-    return images.permute(1, 2, 0).contiguous().cpu().numpy()
+    """From ``[channel, y, x]`` to ``[y, x, channel]``. In memory, the channels stay apart."""
+    return images.cpu().permute(1, 2, 0).numpy()

@@ -13,10 +13,12 @@ from torch.nn import functional
 from rfcore import defaults
 from rfcore.frames.basis import RIGID
 from rfcore.frames.chart import Chart
+from rfcore.frames.clips import Clip, Clips
 from rfcore.frames.cnn.judging import Clues, Judge, JudgedNetwork
 from rfcore.frames.cnn.marks import Marks
 from rfcore.frames.cnn.method import CnnMethod
-from rfcore.frames.units import Window
+from rfcore.frames.plan import CPU_POINTS
+from rfcore.frames.tiles import whole
 from rfcore.grid import Grid
 from rfcore.training.examples import Case, crowd_weight
 from rfcore.training.labels import match_cores
@@ -39,8 +41,8 @@ def examine(network: JudgedNetwork, case: Case) -> tuple[Clues, Verdicts]:
     shape, stretch = tuple(case.damaged.shape[-2:]), (case.aspect**-0.5, case.aspect**0.5)
     chart = Chart(Grid(shape, stretch, (0, 0)), torch.device("cpu"))
     method = CnnMethod(chart, defaults.RADIUS, RIGID, network)
-    window = Window(range(len(case.offsets)), case.offsets, 1.0, 1.0, 1.0)
-    clues = method.analyse([method.prepare(v * chart.stretch) for v in case.damaged], window).clues
+    clips = Clips([Clip(method.prepare(case.damaged * chart.stretch, CPU_POINTS), case.offsets)])
+    clues = method.analyser(clips, CPU_POINTS)(whole(shape)).clues
     points = clues.marks.position.T.numpy()
     matches, counted = match_cores(points, case.labels)
     known = np.pad(case.damaged[case.offsets.index(0), 0].isfinite().numpy(), 1)
@@ -57,9 +59,8 @@ def pool(examined: Iterable[tuple[Clues, Verdicts]]) -> tuple[Clues, Verdicts]:
     """Those of several cases as one."""
     clues, verdicts = zip(*examined, strict=True)
     marks, ways, values = zip(*clues, strict=True)
-    joined = Marks(*(torch.cat(parts, -1) for parts in zip(*marks, strict=True)))
     truth = Verdicts(*(torch.cat(parts, -1) for parts in zip(*verdicts, strict=True)))
-    return Clues(joined, torch.cat(ways, -1), torch.cat(values)), truth
+    return Clues(Marks.joined(marks), torch.cat(ways, -1), torch.cat(values)), truth
 
 
 def judge_loss(judged: Marks, truth: Verdicts) -> Tensor:

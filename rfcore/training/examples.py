@@ -10,10 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rfcore.frames.cnn.cleaning import clean_step, without_rim
-from rfcore.frames.cnn.evidence import MAX_ASPECT, REACH, Evidence, gather_evidence
-from rfcore.frames.derivatives import Derivatives
+from rfcore.frames.clips import Clip, Clips, split_steps
+from rfcore.frames.cnn.cleaning import clean_steps
+from rfcore.frames.cnn.evidence import MAX_ASPECT, REACH, Evidence, gather_evidence, survey
+from rfcore.frames.derivatives import Derivatives, known
 from rfcore.frames.filters import cell_positions, shrink
+from rfcore.frames.plan import CPU_POINTS
+from rfcore.frames.tiles import whole
 from rfcore.mixture.gaussians import Gaussians
 from rfcore.training.damage import damage
 from rfcore.training.hard_cases import hard_clip
@@ -117,12 +120,14 @@ def crowd_weight(labels: Labels) -> float:
 
 def make_example(case: Case) -> Example:
     """Run the fixed part of the method on a case, and draw its labels as maps."""
-    steps = [clean_step(field) for field in case.damaged]
-    valid = without_rim(steps[case.offsets.index(0)].full)[2:]
+    levels = clean_steps(case.damaged, CPU_POINTS)
+    steps = split_steps({(0, name): level for name, level in levels.items()}, levels["full"][:, :2])
+    clips, valid = Clips([Clip(steps, case.offsets)]), known(case.damaged[case.offsets.index(0)])
     positions = shrink(cell_positions(valid), 2)
     way, near = _nearest(case.labels.cores, positions, 0)
     doubt = _nearest(case.labels.doubtful, positions, 1)[1]
     certain = (near | ~doubt) & (shrink(valid, 2) > 0)
-    targets = Targets(valid.clone(), near.float(), certain * crowd_weight(case.labels), way * near)
-    evidence = gather_evidence(steps, case.offsets, torch.tensor(case.aspect))
-    return Example(evidence, case.exact, targets)
+    targets = Targets(valid, near.float(), certain * crowd_weight(case.labels), way * near)
+    wide, box = survey(clips, 0, CPU_POINTS), whole(valid.shape[1:])
+    evidence = gather_evidence(clips, 0, wide, box, torch.tensor(case.aspect))
+    return Example(Evidence(*(part[0] for part in evidence)), case.exact, targets)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rfcore import defaults
 from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.least_squares import fit_observers
+from rfcore.frames.observers import ObserverFit
 from rfcore.training.clip import Clip
 from rfcore.vortices.neighbours import strongest_apart
 from rfcore.vortices.results import OUTWARD
@@ -106,7 +106,7 @@ def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
 
     views = []
     for radius in WINDOWS:
-        drift = fit_observers(flow, fluid, spacing, radius)[:2]
+        drift = ObserverFit(radius)(flow, fluid, spacing, flow.v.abs().max())[:2]
         zeros = turning_zeros((v - drift).permute(1, 2, 0).numpy())
         views.append(zeros[bilinear(roundness[..., None], zeros)[:, 0] > 0.3])
     peaks = (np.abs(curl) == ndimage.maximum_filter(np.abs(curl), 7)) & (roundness > 0.7)

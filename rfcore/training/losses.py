@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +12,9 @@ from torch.nn import functional
 from rfcore.frames.cnn.network import Estimate
 from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import dot
+from rfcore.frames.geometry import Geometry
 from rfcore.frames.least_squares import WindowSums
+from rfcore.frames.windows import cut
 from rfcore.training.examples import Example
 
 WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.5, "residual": 3.0, "core": 8.0, "place": 0.15}
@@ -25,13 +28,13 @@ class _SomeWindows:
 
     radius: int
 
-    def sum(self, images: Tensor) -> Tensor:
+    def sums(self, groups: Iterable[Tensor], sizes: Sequence[int]) -> Sequence[Tensor]:
         size = 2 * self.radius + 1
-        return functional.avg_pool2d(images[..., 3:, 3:], size, divisor_override=1)
+        return [functional.avg_pool2d(g[..., 3:, 3:], size, divisor_override=1) for g in groups]
 
     def centres(self, images: Tensor) -> Tensor:
         first, size = 3 + self.radius, 2 * self.radius + 1
-        return images[..., first : -self.radius : size, first : -self.radius : size]
+        return cut(images, [slice(first, -self.radius, size)] * 2)
 
 
 def _length(vectors: Tensor) -> Tensor:
@@ -46,12 +49,17 @@ def _residual(estimate: Estimate, batch: Example, unit: Tensor) -> Tensor:
     """The clean flow's time partial as the estimated observers see it, above the best possible."""
     windows, valid = _SomeWindows(7), batch.targets.valid[:, 0]
     top_speed = batch.exact.v.abs().amax((1, 2, 3)).view(-1, 1, 1).double()
-    sums = WindowSums(estimate.derivatives(batch.evidence.motion), valid, (1, 1), windows)
+    geometry = Geometry(valid, (1, 1), windows)
+    sums = WindowSums(estimate.derivatives(batch.evidence.motion), geometry)
     observers = sums.solve(top_speed, *map(windows.centres, (estimate.drift, estimate.damping)))
-    truth = WindowSums(batch.exact, valid, (1, 1), windows)
+    truth = WindowSums(batch.exact, geometry)
     ours, best, unsteady = (
         _mean((truth.mean_square(parameters) + 1e-30).sqrt(), windows.centres(valid))
-        for parameters in (observers, truth.solve(top_speed), torch.zeros_like(observers))
+        for parameters in (
+            observers,
+            truth.solve(top_speed),
+            [torch.zeros_like(term) for term in observers],
+        )
     )
     return ((ours - best) / (0.5 * unsteady + 0.3 * unit)).float()
 

@@ -24,11 +24,12 @@ _OPPOSITE = np.roll(np.arange(len(ANGLES)), len(ANGLES) // 2)
 
 def _sharpened(velocity: np.ndarray) -> np.ndarray:
     """Undo in advance the blur of bilinear sampling, which would widen a narrow vortex."""
-    bend = velocity[1:-1, :-2] + velocity[1:-1, 2:] + velocity[:-2, 1:-1] + velocity[2:, 1:-1]
-    bend -= 4 * velocity[1:-1, 1:-1]
-    bend[np.isnan(bend)] = 0
-    sharp = velocity.copy()
-    sharp[1:-1, 1:-1] -= bend / 12
+    sharp = velocity.copy("K")
+    for plane in sharp.transpose(2, 0, 1):
+        bend = plane[1:-1, :-2] + plane[1:-1, 2:] + plane[:-2, 1:-1] + plane[2:, 1:-1]
+        bend -= 4 * plane[1:-1, 1:-1]
+        bend[np.isnan(bend)] = 0
+        plane[1:-1, 1:-1] -= bend / 12
     return sharp
 
 
@@ -55,9 +56,11 @@ def _fastest_circle(speed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _streamline(around: np.ndarray, circle: np.ndarray) -> np.ndarray:
     """The distances ``[core, angle]`` to the boundary, from the speeds round each core."""
-    radii, size = np.r_[0, RADII], circle[:, None]
-    around = np.where(np.isnan(around), around[..., _OPPOSITE], around)
-    around = np.where(np.isnan(around), known_mean(around, 2)[..., None], around)
+    # Rings beyond the first that is too far for every core cannot matter.
+    count = 1 + int(np.searchsorted(RADII[:-1], FARTHEST * circle.max(initial=0), "right"))
+    radii, size, around = np.append(0, RADII[:count]), circle[:, None], around[:, :count].copy()
+    np.copyto(around, around.take(_OPPOSITE, 2), where=np.isnan(around))
+    np.copyto(around, known_mean(around, 2)[..., None], where=np.isnan(around))
     around = np.concatenate([np.zeros_like(around[:, :1]), around], 1)
     stream = np.zeros_like(around)
     stream[:, 1:] = ((around[:, 1:] + around[:, :-1]) * np.diff(radii)[:, None] / 2).cumsum(1)
@@ -67,7 +70,7 @@ def _streamline(around: np.ndarray, circle: np.ndarray) -> np.ndarray:
     stream[:, 1:][ended[:, :-1]] = -np.inf
     highest = np.maximum.accumulate(stream, 1)
 
-    rows, outer = np.arange(len(circle)), np.searchsorted(radii, circle).clip(1, len(RADII))
+    rows, outer = np.arange(len(circle)), np.searchsorted(radii, circle).clip(1, count)
     low, high = (highest[rows, outer + side].mean(1) for side in (-1, 0))
     level = low + (high - low) * (circle - radii[outer - 1]) / np.diff(radii)[outer - 1]
     level = np.clip(0.999 * highest[:, -1].min(1), LEAST_LEVEL * level, level)
@@ -82,11 +85,17 @@ def _streamline(around: np.ndarray, circle: np.ndarray) -> np.ndarray:
 def measure_boundaries(rings: Rings) -> dict[str, np.ndarray]:
     """The sense, outline, radius, circulation, peak speed and ellipticity at each point."""
     rings = rings._replace(velocity=_sharpened(rings.velocity))
+    groups = [_measured(group) for group in rings.in_groups()]
+    return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+
+
+def _measured(rings: Rings) -> dict[str, np.ndarray]:
     around = rings.speeds(RADII[:, None])[0]
     # On a ring that a border or mask cuts, only opposite points cancel a stream that passes by.
-    paired = (around + around[..., _OPPOSITE]) / 2
+    paired = (around + around.take(_OPPOSITE, 2)) / 2
     cornered = np.isnan(paired).all(2) & (RADII < 4)
-    speed = np.where(cornered, known_mean(around, 2), known_mean(paired, 2))
+    paired[cornered] = around[cornered]
+    speed = known_mean(paired, 2)
     sense = np.where(speed[:, :5].sum(1) < 0, -1, 1)
     circle, circle_speed = _fastest_circle(speed * sense[:, None])
 

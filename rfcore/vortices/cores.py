@@ -10,7 +10,7 @@ from rfcore.frames.frame import Frame
 from rfcore.vortices.boundaries import measure_boundaries
 from rfcore.vortices.neighbours import strongest_apart
 from rfcore.vortices.results import TALLY, Cores
-from rfcore.vortices.rings import Rings, bilinear, known_mean, vortex_likeness
+from rfcore.vortices.rings import Rings, bilinear, known_mean, planar, vortex_likeness
 from rfcore.vortices.zeros import turning_zeros
 
 # Zeros closer than this many cells are one core.
@@ -73,9 +73,12 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     nearest = rows, columns % grid.shape[1]
 
     overlap = min(RING_OVERLAP, grid.shape[1]) * grid.periodic
-    velocity, cells = _continued(frame.flow_velocity, overlap), cells + np.array([overlap, 0])
+    velocity, cells = (
+        planar(_continued(frame.flow_velocity, overlap)),
+        cells + np.array([overlap, 0]),
+    )
     rings = Rings(velocity, cells, _at(velocity, cells), grid.metric(position) * grid.spacing)
-    swirl = _swirl(rings, frame.basis.to_gradient @ frame.coefficients[nearest].T)
+    swirl = _swirl(rings, frame.basis.to_gradient @ frame.coefficients_at(nearest).T)
     if frame.confidence is None or frame.uncertainty is None:
         confidence, uncertainty = vortex_likeness(rings), np.full(len(cells), np.nan)
     else:
@@ -83,7 +86,7 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
             part[nearest].astype(float) for part in (frame.confidence, frame.uncertainty)
         )
 
-    top_speed = np.fmax.reduce(np.abs(velocity), axis=None)
+    top_speed = max(np.fmax.reduce(velocity, axis=None), -np.fmin.reduce(velocity, axis=None))
     # The swirl is NaN where the nearest point is masked, which fails this test too.
     swirling = swirl * rings.cell_size > ROUNDING * top_speed
     likely = np.flatnonzero(swirling & (confidence >= FAINT_SHARE * min_confidence))

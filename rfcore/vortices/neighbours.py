@@ -10,12 +10,14 @@ def strongest_apart(
     points: np.ndarray, strength: np.ndarray, room: np.ndarray | float
 ) -> np.ndarray:
     """Indices of ``points[n, 2]`` that do not lie within the ``room`` of a stronger kept one."""
-    kept = np.ones(len(points), dtype=bool)
-    neighbours = KDTree(points).query_ball_point(points, room)
-    order = np.argsort(-strength, kind="stable")
-    rank = np.argsort(order)
-    for index in order:
-        if kept[index] and len(neighbours[index]) > 1:
-            near = np.array(neighbours[index])
-            kept[near[rank[near] > rank[index]]] = False
-    return np.flatnonzero(kept)
+    room = np.broadcast_to(room, len(points))
+    first, second = KDTree(points).query_pairs(room.max(initial=0), output_type="ndarray").T
+    wins = strength[first] >= strength[second]
+    strong, weak = np.where(wins, first, second), np.where(wins, second, first)
+    close = np.square(points[strong] - points[weak]).sum(1) <= room[strong] ** 2
+    strong, weak, kept = strong[close], weak[close], np.ones(len(points), dtype=bool)
+    # Each round settles one more link of the longest chain of points that crowd out the next.
+    while True:
+        before, kept = kept, np.bincount(weak[kept[strong]], minlength=len(points)) == 0
+        if np.array_equal(before, kept):
+            return np.flatnonzero(kept)

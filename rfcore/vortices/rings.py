@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,19 +11,33 @@ from rfcore.vortices.results import OUTWARD
 
 # In cells. The steps grow, since wide vortices are smooth.
 RADII = 0.75 * 1.2 ** np.arange(26)
+GROUP = 256
 _FORWARD = OUTWARD[:, ::-1] * (-1, 1)
+
+
+def planar(field: np.ndarray) -> np.ndarray:
+    """``field[y, x, channel]`` with its channels apart in memory, where numpy is fastest."""
+    return np.ascontiguousarray(field.transpose(2, 0, 1)).transpose(1, 2, 0)
+
+
+def _sampled(field: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`bilinear`, with the channel first."""
+    height, width = field.shape[:2]
+    i, j = (np.minimum(np.maximum(np.floor(z), 0), n - 2) for z, n in ((x, width), (y, height)))
+    s, t = (x - i).astype(field.dtype), (y - j).astype(field.dtype)
+    s[(np.minimum(s, t) < 0) | (np.maximum(s, t) > 1)] = np.nan
+    planes, first = (
+        field.transpose(2, 0, 1).reshape(-1, height * width),
+        (j * width + i).astype(int),
+    )
+    a, b, c, d = (planes.take(first + step, 1, mode="clip") for step in (0, 1, width, width + 1))
+    a += s * (b - a)
+    return np.asarray(a + t * (c + s * (d - c) - a))
 
 
 def bilinear(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Values of ``field[y, x, channel]`` at (x, y) in cells. NaN outside, and next to NaN."""
-    height, width = field.shape[:2]
-    x, y = cells[..., 0], cells[..., 1]
-    i, j = x.astype(int).clip(0, width - 2), y.astype(int).clip(0, height - 2)
-    outside = (x < 0) | (x > width - 1) | (y < 0) | (y > height - 1)
-    s, t = np.where(outside, np.nan, x - i)[..., None], (y - j)[..., None]
-    flat, first = field.reshape(height * width, -1), j * width + i
-    a, b, c, d = (flat.take(first + step, axis=0) for step in (0, 1, width, width + 1))
-    return (a + s * (b - a)) * (1 - t) + (c + s * (d - c)) * t
+    return np.moveaxis(_sampled(field, cells[..., 0], cells[..., 1]), 0, -1).astype(float)
 
 
 def known_mean(values: np.ndarray, axis: int) -> np.ndarray:
@@ -44,16 +59,20 @@ class Rings(NamedTuple):
         """The unit of the radii at each point."""
         return np.asarray(np.sqrt(np.abs(self.spacing.prod(1))))
 
-    def select(self, chosen: np.ndarray) -> Rings:
+    def select(self, chosen: np.ndarray | slice) -> Rings:
         """The same for some of the points."""
         return Rings(self.velocity, *(part[chosen] for part in self[1:]))
 
+    def in_groups(self) -> Iterator[Rings]:
+        """The points in at least one group. Small groups keep their rings in the cache."""
+        starts = range(0, max(len(self.cells), 1), GROUP)
+        return (self.select(slice(start, start + GROUP)) for start in starts)
+
     def speeds(self, radii: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The counter-clockwise and outward speeds, at radii that fit ``[point, ring, angle]``."""
-        per_radius = OUTWARD * (self.cell_size[:, None] / self.spacing)[:, None, None]
-        places = self.cells[:, None, None] + radii[..., None] * per_radius
-        relative = bilinear(self.velocity, places) - self.drift[:, None, None]
-        u, v = relative[..., 0], relative[..., 1]
+        per_radius = (self.cell_size / self.spacing.T)[..., None, None] * OUTWARD.T[:, None, None]
+        x, y = self.cells.T[..., None, None] + radii * per_radius
+        u, v = _sampled(self.velocity, x, y) - self.drift.T[..., None, None]
         return u * _FORWARD[:, 0] + v * _FORWARD[:, 1], u * OUTWARD[:, 0] + v * OUTWARD[:, 1]
 
 
@@ -63,6 +82,10 @@ def vortex_likeness(rings: Rings) -> np.ndarray:
     The share of the speed that goes round is 1 in a round vortex, 0.71 in pure shear, and low in
     noise. It is mapped to a confidence that is 0.5 for an ellipse of about 2.7 to 1.
     """
+    return np.concatenate([_likeness(group) for group in rings.in_groups()])
+
+
+def _likeness(rings: Rings) -> np.ndarray:
     around, outward = rings.speeds(np.array([[1.0], [2.0], [3.0], [4.0]]))
     energy = known_mean(around**2 + outward**2, 2).sum(1)
     circling = known_mean(around, 2)

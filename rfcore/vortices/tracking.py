@@ -19,7 +19,7 @@ from rfcore.vortices.results import Cores, Tracks
 def _cores_of(
     flow: Flow, steps: Sequence[int], min_confidence: float, **options: Any
 ) -> list[Cores]:
-    frames = map(FrameEstimator(flow, **options).frame, steps)
+    frames = FrameEstimator(flow, **options).frames(steps)
     return [vortex_cores(frame, min_confidence=min_confidence) for frame in frames]
 
 

@@ -16,7 +16,7 @@ def turning_zeros(field: np.ndarray) -> np.ndarray:
     signs = (field[..., 0] > 0).view(np.uint8) + 2 * (field[..., 1] > 0).view(np.uint8)
     first = signs[:-1, :-1]
     changes = (first ^ signs[:-1, 1:]) | (first ^ signs[1:, :-1]) | (first ^ signs[1:, 1:])
-    rows, columns = np.nonzero(changes == 3)
+    rows, columns = np.divmod(np.flatnonzero(changes == 3), changes.shape[1])
     found = []
     for corner, way in ((0, 1), (1, -1)):
         j, i = rows + corner, columns + corner
@@ -29,4 +29,4 @@ def turning_zeros(field: np.ndarray) -> np.ndarray:
         shift = way * np.stack([s, t], -1)[inside] / area[inside, None]
         found.append(np.stack([i, j], -1)[inside] + shift)
     # A zero on an edge belongs to both triangles.
-    return np.unique(np.concatenate(found).round(7), axis=0)
+    return np.unique(np.concatenate(found).round(7).view(complex)).view(float).reshape(-1, 2)

@@ -16,16 +16,16 @@ POTENTIAL = (3.0, 12.0, 30.0)
 
 
 def without_noisy_divergence(velocity: Tensor, noise: Tensor, valid: Tensor) -> Tensor:
-    """``velocity[2, y, x]`` has sides that are multiples of 8; ``noise`` was taken from it."""
-    u_x, v_y = slope(velocity[:1], -1), slope(velocity[1:], -2)
-    divergence, noise_energy = shrink(
-        torch.cat([(u_x + v_y) * valid, dot(noise, noise)[None]]), 2
-    ).split(1)
-    found, removed = blur(shrink(torch.cat([divergence**2, noise_energy]), 2), 1.5).split(1)
-    levels = [divergence * enlarge(1 / (1 + (found / (NOISE_SHARE**2 * removed + 1e-36)) ** 2), 2)]
+    """``velocity[clip, 2, y, x]`` has sides divisible by 8; ``noise`` was taken from it."""
+    divergence = slope(velocity[:, :1], -1).add_(slope(velocity[:, 1:], -2)).mul_(valid)
+    divergence = shrink(divergence, 2)
+    energies = [shrink(divergence * divergence, 2), shrink(dot(noise, noise)[:, None], 4)]
+    found, removed = blur(torch.cat(energies, 1), 1.5).split(1, 1)
+    excess = found / (NOISE_SHARE**2 * removed).add_(1e-36)
+    levels = [divergence.mul_(enlarge(excess.square_().add_(1).reciprocal_(), 2))]
     for _ in POTENTIAL[1:]:
         levels.append(blur(shrink(levels[-1], 2), 0.7))
     potential = levels.pop() * POTENTIAL[-1]
     for factor in POTENTIAL[-2::-1]:
         potential = torch.add(enlarge(potential, 2), levels.pop(), alpha=factor)
-    return torch.add(velocity, enlarge(torch.cat(gradient(potential)), 2), alpha=0.5)
+    return torch.add(velocity, enlarge(torch.cat(gradient(potential), 1), 2), alpha=0.5)

@@ -14,9 +14,11 @@ import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.frames.cnn.cleaning import CleanStep, without_rim
-from rfcore.frames.cnn.motion import estimate_motion, follow
-from rfcore.frames.filters import blur, dot, enlarge, shrink
+from rfcore.frames.clips import Clips
+from rfcore.frames.cnn.following import Level, combine
+from rfcore.frames.cnn.motion import estimate_motion
+from rfcore.frames.filters import blur, by_tiles, constant, dot, enlarge, shrink
+from rfcore.frames.tiles import Box, coarser
 
 REACH = defaults.REACH["cnn"]
 # The largest ratio of dx and dy in training.
@@ -37,7 +39,7 @@ CONTEXT_VALUES, CONTEXT_SLOPES, ASPECT_CHANNEL, CONTEXT_CHANNELS = slice(0, 4), 
 
 
 class Evidence(NamedTuple):
-    """The network's inputs, and what turns its outputs into velocities."""
+    """The network's inputs, and what turns its outputs into velocities, for a batch."""
 
     detail: Tensor  # at full resolution
     context: Tensor  # at half resolution
@@ -47,119 +49,155 @@ class Evidence(NamedTuple):
     jitter: Tensor  # the local size of noise and fine detail
     contrast: Tensor  # the local size of the flow's variation
 
-    @property
-    def featureless(self) -> Tensor:
-        """Where the flow is uniform to rounding, so that the network has nothing to go by."""
-        return self.contrast < 1.1 * LEAST_CONTRAST * self.base.abs().max() + 2 * TINY
+
+class Survey(NamedTuple):
+    """The parts of the evidence that depend on a wide neighbourhood, for the whole chart."""
+
+    motion: Tensor  # at a quarter of the resolution
+    trend: Tensor  # at an eighth
 
 
 class _Sums(NamedTuple):
-    """What the fits need to know of the steps, each ``[power of time, span, ., y, x]``."""
+    """What the fits need to know of the steps, each ``[power of time, clip, span, ., y, x]``."""
 
     differences: Tensor
     weights: Tensor
 
 
+def _kernels(
+    times: np.ndarray, distances: Sequence[int], spans: Sequence[tuple[int, float]]
+) -> np.ndarray:
+    """``[clip, span, step]``: the weight of each step in each fit."""
+    away = np.abs(np.array(distances, int))
+    reaches, widths = np.array(spans).T[..., None]
+    # Beyond a long gap in the series, a step still counts.
+    distance = np.minimum(np.abs(times), 1.5 * away)
+    return np.asarray(np.exp(-0.5 * (distance / widths) ** 2) * (away <= reaches))
+
+
 def _gather(
-    images: Sequence[Tensor],
-    offsets: Sequence[float],
+    level: Level,
+    box: Box,
+    centre: Tensor,
     motion: Tensor,
     nearest: int,
     spans: Sequence[tuple[int, float]],
 ) -> tuple[_Sums, Tensor]:
     """Sum over the steps from ``nearest`` away. Also says how much is seen before, and after."""
-    away = np.abs(np.arange(len(offsets)) - list(offsets).index(0))
-    used = np.flatnonzero((away == 0) | ((away >= nearest) & (away <= spans[-1][0])))
-    chosen = used.tolist()
-    differences, weights = follow([images[k] for k in chosen], [offsets[k] for k in chosen], motion)
-    times, away = (np.take(part, used[away[used] > 0]) for part in (offsets, away))
-    # Beyond a long gap in the series, a step still counts.
-    distance = np.minimum(np.abs(times), 1.5 * away)
-    kernels = np.stack([np.exp(-0.5 * (distance / w) ** 2) * (away <= r) for r, w in spans])
-    rows = motion.new_tensor(np.stack([kernels * times**power for power in range(3)]))
-    sides = motion.new_tensor(kernels[-1] * np.stack([times < 0, times > 0]) / 4)
-    sums = _Sums(torch.tensordot(rows[:2], differences, 1), torch.tensordot(rows, weights, 1))
-    return sums, torch.tensordot(sides, weights[:, 0], 1)
+    distances, count = level.clips.distances(nearest, spans[-1][0]), len(spans)
+    differences, weights = level.follow(distances, motion, box, centre)
+    times = level.clips.times(distances)[:, None]
+    kernels = _kernels(times, distances, spans)
+    sides = kernels[:, -1:] * np.concatenate([times < 0, times > 0], 1) / 4
+    rows = np.concatenate([kernels, kernels * times, kernels * times**2, sides], 1)
+    totals = combine(rows, weights)
+    parts = combine(rows[:, : 2 * count], differences), totals[:, :-2]
+    sums = _Sums(*(part.unflatten(1, (-1, count)).transpose(0, 1) for part in parts))
+    return sums, totals[:, -2:, 0]
+
+
+def survey(clips: Clips, view: int, points: int) -> Survey:
+    """Do the work on one view that cannot be done in tiles."""
+    smooth = (Level(clips, (view, name)) for name in ("smooth quarter", "smooth half"))
+    motion = estimate_motion(next(smooth), next(smooth), points)
+    half, distances = Level(clips, (view, "half")), clips.distances(1, 1)
+    way, times = enlarge(motion / 2, 2), clips.times(distances)[:, None]
+    leverage = _kernels(times, distances, NEAR_SPANS[:1]) * times
+
+    def moments(box: Box) -> Tensor:
+        centre = half.centre(box)
+        differences, weights = half.follow(distances, way[..., *box], box, centre)
+        parts = [combine(leverage, differences), combine(leverage * times, weights)]
+        return torch.cat(parts, 2)[:, 0].mul_(centre[:, 2:])
+
+    # A stream that speeds up changes the whole neighbourhood alike.
+    trend = blur(shrink(by_tiles(moments, half.box, points), 4), 4.0)
+    return Survey(motion, trend[:, :2] / (trend[:, 2:] + 1e-3))
 
 
 def _fit(sums: _Sums, trend: Tensor) -> tuple[Tensor, Tensor]:
-    """Each span's value less the central step's, and its slope less the trend."""
+    """Each span's value less the central step's, and its slope less the trend. Uses up ``sums``."""
     count, first, second = sums.weights
-    total, moment = torch.addcmul(sums.differences, sums.weights[1:], trend, value=-1)
+    total, moment = sums.differences.addcmul_(sums.weights[1:], trend[:, None], value=-1)
     mean_time = first / count
-    spread = torch.addcmul(second + SLOPE_DAMPING, mean_time, first, value=-1)
+    spread = second.addcmul_(mean_time, first, value=-1).add_(SLOPE_DAMPING)
     slope = moment.addcmul_(mean_time, total, value=-1).div_(spread)
     return total.addcmul_(first, slope, value=-1).div_(count), slope
 
 
-def _halved(sums: Tensor) -> Tensor:
-    return shrink(sums[:, -1], 2)[:, None]
-
-
-def _sizes(centre: Tensor, small: Tensor, broad: Tensor, change: Tensor) -> Tensor:
+def _sizes(valid: Tensor, small: Tensor, broad: Tensor, change: Tensor, top: Tensor) -> Tensor:
     """Jitter and contrast, at a quarter of the resolution, from the squares of their parts."""
-    weight = centre[2] + 1e-3
-    fine = shrink(torch.stack([small * weight, change * weight, weight]), 2)
-    energies = blur(shrink(torch.cat([fine, broad * fine[2:]]), 2), 2.0)
-    small, change, _, broad = energies / energies[2]
-    floor = (centre[:2].abs().max() * centre.new_tensor([LEAST_JITTER, LEAST_CONTRAST]) + TINY) ** 2
-    jitter = small + change + floor[0]
-    return torch.stack([jitter, broad + change + jitter + floor[1]]).sqrt()
+    weight = valid[:, 0] + 1e-3
+    fine = shrink(torch.stack([small.mul_(weight), change.mul_(weight), weight], 1), 2)
+    energies = blur(shrink(torch.cat([fine, broad[:, None] * fine[:, 2:]], 1), 2), 2.0)
+    small, change, _, broad = (energies / energies[:, 2:3]).unbind(1)
+    jitter = (small + change).add_((LEAST_JITTER * top + TINY) ** 2)
+    contrast = (broad + change).add_(jitter).add_((LEAST_CONTRAST * top + TINY) ** 2)
+    return torch.stack([jitter, contrast], 1).sqrt_()
 
 
-def gather_evidence(
-    steps: Sequence[CleanStep], offsets: Sequence[float], aspect: Tensor
-) -> Evidence:
-    """Summarise steps in cells per step, at time offsets of which one is 0.
+def featureless(evidence: Evidence, top_speed: Tensor) -> Tensor:
+    """1 where the flow is uniform to rounding, so that the network has nothing to go by; else 0."""
+    limit = 1.1 * LEAST_CONTRAST * top_speed[:, None] + 2 * TINY
+    return (limit - evidence.contrast).sign_().clamp_min_(0)
 
-    ``aspect`` is dy/dx: one number, or one for each row at half resolution.
+
+def gather_evidence(clips: Clips, view: int, wide: Survey, box: Box, aspect: Tensor) -> Evidence:
+    """Summarise the clips in a box of one view, whose sides are multiples of the stride.
+
+    ``aspect`` is dy/dx: one number, or one for each row of the box at half resolution.
     """
-    motion = estimate_motion(steps, offsets)
-    centre = without_rim(steps[list(offsets).index(0)].full)
-    valid, half_motion = centre[2:], shrink(motion, 2)
-    near, near_sides = _gather([step.full for step in steps], offsets, motion, 1, NEAR_SPANS)
+    full, half = (Level(clips, (view, name)) for name in ("full", "half"))
+    motion = enlarge(wide.motion[..., *coarser(box, 4)], 4)
+    centre, half_box, half_motion = full.centre(box), coarser(box, 2), shrink(motion, 2)
+    valid = centre[:, 2:]
+    near, near_sides = _gather(full, box, centre, motion, 1, NEAR_SPANS)
     far, far_sides = _gather(
-        [step.half for step in steps], offsets, half_motion / 2, NEAR_SPANS[-1][0] + 1, FAR_SPANS
+        half, half_box, half.centre(half_box), half_motion / 2, NEAR_SPANS[-1][0] + 1, FAR_SPANS
     )
-    adjacent = shrink(near.weights[0, 0], 2) / 2
-    near.weights[0] += valid + 0.01
-    far = _Sums(*(outer + _halved(inner) for outer, inner in zip(far, near, strict=True)))
+    adjacent = shrink(near.weights[0, :, 0], 2).div_(2)
+    near.weights[0].add_(valid[:, None] + 0.01)
+    for outer, inner in zip(far, near, strict=True):
+        outer.add_(shrink(inner[:, :, -1:], 2))
 
-    # A stream that speeds up changes the whole neighbourhood alike.
-    trend = blur(shrink(torch.cat([near.differences[1, 0], near.weights[2, 0]]) * valid, 8), 4.0)
-    trend = trend[:2] / (trend[2:] + 1e-3)
-    trend, half_trend = enlarge(trend, 8), enlarge(trend, 4)
+    trend, half_trend = (enlarge(wide.trend[..., *coarser(box, 8)], factor) for factor in (8, 4))
     values, slopes = _fit(near, trend)
     far_values, far_slopes = _fit(far, half_trend)
-    shift, slope = values[-1], slopes[-1]
-    base = centre[:2] + shift
+    shift, slope = values[:, -1], slopes[:, -1]
+    base = centre[:, :2] + shift
     fine, half_base = base - blur(base, 1.0), shrink(base, 2)
     broad = half_base - enlarge(blur(shrink(half_base, 2), 2.0), 2)
 
-    small = dot(shift, shift) + dot(fine, fine)
-    sizes = _sizes(centre, small, dot(broad, broad), dot(slopes[1], slopes[1]))
-    jitter, contrast = enlarge(sizes, 4).split(1)
-    half_jitter, half_contrast = enlarge(sizes, 2).split(1)
+    small, change = dot(shift, shift).add_(dot(fine, fine)), dot(slopes[:, 1], slopes[:, 1])
+    sizes = _sizes(valid, small, dot(broad, broad), change, clips.top_speed)
+    jitter, contrast = enlarge(sizes, 4).split(1, 1)
+    half_jitter, half_contrast = enlarge(sizes, 2).split(1, 1)
 
-    near_gains, far_gains = (base.new_tensor(g).view(-1, 1, 1, 1) for g in (NEAR_GAINS, FAR_GAINS))
-    parts = [-shift, (values[:-1] - shift).flatten(0, 1), fine, (slopes * near_gains).flatten(0, 1)]
-    detail = torch.cat([*parts, valid])
-    detail[:-1] /= jitter
+    near_gains, far_gains = (constant(g, base).view(-1, 1, 1, 1) for g in (NEAR_GAINS, FAR_GAINS))
+    detail, unit = base.new_empty(len(base), DETAIL_CHANNELS, *base.shape[2:]), jitter.reciprocal()
+    vectors = detail[:, :-1].unflatten(1, (-1, 2))
+    torch.mul(shift, -unit, out=vectors[:, 0])
+    torch.addcmul(vectors[:, :1], values[:, :-1], unit[:, None], out=vectors[:, 1:3])
+    torch.mul(fine, unit, out=vectors[:, 3])
+    torch.mul(slopes, near_gains * unit[:, None], out=vectors[:, 4:])
+    detail[:, -1:] = valid
+    far_values = far_values.sub_(shrink(shift, 2)[:, None]).flatten(1, 2).mul_(2 / half_jitter)
+    far_slopes = far_slopes.sub_(shrink(slope, 2)[:, None]).mul_(far_gains).flatten(1, 2)
     context = [
         # Far steps may hold anything, such as a vortex that the near ones do not.
-        _compress((far_values - shrink(shift, 2)).flatten(0, 1) * (2 / half_jitter)),
-        _compress(((far_slopes - shrink(slope, 2)) * far_gains).flatten(0, 1) / half_jitter),
-        broad / half_contrast,
-        _compress((half_base - half_motion) / half_contrast),
+        _compress(far_values),
+        _compress(far_slopes.div_(half_jitter)),
+        broad.div_(half_contrast),
+        _compress(half_base.sub_(half_motion).div_(half_contrast)),
         aspect.clamp(1 / MAX_ASPECT, MAX_ASPECT).log().view(-1, 1).expand_as(adjacent),
         adjacent,
         shrink(near_sides, 2),
         far_sides,
-        (half_jitter / half_contrast).log() / 2 + 0.5,
-        half_contrast.clamp(1e-3, 10).log() / 3 + 1,
+        (half_jitter / half_contrast).log_().div_(2).add_(0.5),
+        half_contrast.clamp(1e-3, 10).log_().div_(3).add_(1),
     ]
-    return Evidence(detail, torch.cat(context), base, trend, motion, jitter, contrast)
+    return Evidence(detail, torch.cat(context, 1), base, trend, motion, jitter, contrast)
 
 
 def _compress(values: Tensor) -> Tensor:
-    return values / (1 + values.abs() / 5)
+    return values.div_(values.abs().mul_(0.2).add_(1))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rfcore.frames.cnn.marks import Marks
 from rfcore.frames.cnn.network import FrameNetwork
 from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.filters import patches, sample
+from rfcore.frames.filters import constant, patches, sample
 
 CLUES, WIDTH = 10, 16
 # The clues that count even before any fitting.
@@ -29,66 +29,58 @@ _CROSS = ((0, 1, -1, 0, 0), (0, 0, 0, 1, -1))
 
 
 class Clues(NamedTuple):
-    """What is known about the marks of a step."""
+    """What is known about the marks of a batch."""
 
     marks: Marks
     way: Tensor  # [2, n], from each mark to the zero of v - w
     values: Tensor  # [n, CLUES], each of about unit size
 
 
-def _to_zero(seen: Tensor, start: Tensor) -> Tensor:
-    """Newton's way from some points to zeros of ``seen[2, y, x]``."""
-    around = start.new_tensor(_CROSS)[..., None] / 2
-    position = start
+def _to_zero(seen: Tensor, marks: Marks) -> Tensor:
+    """Newton's way from the marks to zeros of ``seen[clip, 2, y, x]``."""
+    position = marks.position
+    around = constant(_CROSS, position)[..., None] / 2
     for _ in range(3):
-        values = sample(seen, (position[:, None] + around).flatten(1)).view(2, 5, -1).double()
-        (u, v), (u_x, v_x), (u_y, v_y) = (
-            values[:, 0],
-            values[:, 1] - values[:, 2],
-            values[:, 3] - values[:, 4],
-        )
+        values = sample(seen, marks.clip, position[:, None] + around).double()
+        (u, v), ((u_x, u_y), (v_x, v_y)) = values[:, 0], values[:, 1::2] - values[:, 2::2]
         move = torch.stack([u_y * v - v_y * u, v_x * u - u_x * v]) / (u_x * v_y - u_y * v_x)
-        position = position + move.nan_to_num().clamp(-8, 8).float()
-    return position - start
+        position = position + move.nan_to_num_().clamp_(-8, 8).float()
+    return position - marks.position
 
 
-def _against_the_recording(
-    velocity: Tensor, noise: Tensor, position: Tensor
-) -> tuple[Tensor, Tensor]:
+def _against_the_recording(velocity: Tensor, noise: Tensor, marks: Marks) -> tuple[Tensor, Tensor]:
     """The noise's variance at each mark, and from 0 to 1 how clearly its own step lacks the vortex.
 
     Without this, a vortex that lives for a few steps would echo in those around it.
     """
     pattern, taken = (
-        patches(part, position, NOISE_REACH).flatten(2).double() for part in (velocity, noise)
+        patches(part, marks.clip, marks.position, NOISE_REACH).flatten(2).double()
+        for part in (velocity, noise)
     )
-    seen = taken != 0
-    pattern = (
-        pattern - (pattern * seen).sum(2, keepdim=True) / seen.sum(2, keepdim=True).clamp_min(1)
-    ) * seen
-    variance, size = taken.square().sum(0).mean(1), pattern.square().sum((0, 2)) + 1e-60
-    lack = -(pattern * taken).sum((0, 2)) / size
+    seen = taken.sign().abs_()
+    mean = (pattern * seen).sum(2, keepdim=True) / seen.sum(2, keepdim=True).clamp_min_(1)
+    pattern = pattern.sub_(mean).mul_(seen)
+    variance = (taken * taken).sum((1, 2)) / taken.shape[2]
+    size = (pattern * pattern).sum((1, 2)) + 1e-60
+    lack = -(pattern * taken).sum((1, 2)) / size
     clearly = (lack * (size / (variance / 2 + 1e-60)).sqrt() - 5).sigmoid()
     return variance, (2 * lack - 0.6).clamp(0, 1) * clearly
 
 
 def gather_clues(marks: Marks, flow: Derivatives, observers: Tensor, noise: Tensor) -> Clues:
     """``noise`` is what denoising took away."""
-    position, error = marks.position, marks.error
-    drift, acceleration = observers.unflatten(0, (2, -1))[:, :2]
-    # No clue may depend on how the camera accelerates.
-    flow, seen = flow._replace(v_t=flow.v_t - acceleration), flow.v - drift
-    way = _to_zero(seen, position)
+    position, _, error, clip = marks
+    drift, acceleration = observers.unflatten(1, (2, -1))[:, :, :2].unbind(1)
+    way = _to_zero(flow.v - drift, marks)
     # The mean over a few cells, since the middle of a wide vortex is flat and noisy.
-    nearby = (position[:, None] + position.new_tensor(_CROSS)[..., None] * 1.5).flatten(1)
-    slopes = torch.cat([sample(part, nearby) for part in flow[1:3]]).view(4, 5, -1)
-    u_x, v_x, u_y, v_y = slopes.mean(1).double()
-    signal = u_x**2 + v_x**2 + u_y**2 + v_y**2 + 1e-60
-    variance, absence = _against_the_recording(flow.v, noise, position)
-    # The flow's own change, seen from the core, as a share of its turning.
-    u, v = sample(flow.v, position)
-    change = sample(flow.v_t, position) + torch.stack([u_x, v_x]) * u
-    change += torch.stack([u_y, v_y]) * v
+    nearby = position[:, None] + constant(_CROSS, position)[..., None] * 1.5
+    slopes = torch.stack([sample(part, clip, nearby) for part in flow[1:3]]).mean(2).double()
+    (u_x, v_x), (u_y, v_y) = slopes
+    signal = (slopes * slopes).sum((0, 1)) + 1e-60
+    variance, absence = _against_the_recording(flow.v, noise, marks)
+    # The flow's own change, seen from the core. No clue may depend on how the camera accelerates.
+    change = (slopes * sample(flow.v, clip, position)[:, None]).sum(0)
+    change += sample(flow.v_t - acceleration, clip, position)
     distance = way.norm(dim=0)
     # On clean data a nearby zero is the core: it is objective, and no mask misleads it.
     doubt = variance / signal / CLEAN**2 + (distance / NEAR_ZERO) ** 2
@@ -104,7 +96,7 @@ def gather_clues(marks: Marks, flow: Derivatives, observers: Tensor, noise: Tens
         absence,
         1 / (1 + doubt**3),
     ]
-    return Clues(marks, way, torch.stack([value.float() for value in values], -1))
+    return Clues(marks, way, torch.stack(values, -1).float())
 
 
 class Judge(nn.Module):
@@ -128,7 +120,8 @@ class Judge(nn.Module):
         # It may doubt the network freely, but on its few clues it may add only a little belief.
         odds = torch.minimum(odds, odds.tanh().clamp_min(0)) - VETO * (values[:, ABSENCE] + shear)
         confidence = (marks.confidence.logit(1e-4) + odds).sigmoid()
-        return Marks(marks.position + share * clues.way, confidence, marks.error * spread.exp())
+        position = marks.position + share * clues.way
+        return Marks(position, confidence, marks.error * spread.exp(), marks.clip)
 
 
 class JudgedNetwork(FrameNetwork):

@@ -12,10 +12,12 @@ from torch.nn import functional
 from rfcore.frames.cnn import evidence as fits
 from rfcore.frames.cnn.evidence import Evidence
 from rfcore.frames.derivatives import Derivatives, directional, gradient
-from rfcore.frames.filters import enlarge
+from rfcore.frames.filters import enlarge, interleaved
 
 KIND = "frame-cnn"
 WIDTHS = (32, 64, 96)
+# The inner widths of the two deepest blocks. Training leaves any more of their channels unused.
+MIDDLE_WIDTHS = (16, 24)
 
 
 class Estimate(NamedTuple):
@@ -48,18 +50,21 @@ class _Convolution(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         kernel = self.weight.view(len(self.weight), self.size, self.size, -1).permute(0, 3, 1, 2)
+        if images.is_contiguous():
+            # The kernel's layout would force the channels of the images last, which takes long.
+            kernel = kernel.contiguous()
         stride = 2 if self.size == 2 else 1
         return functional.conv2d(images, kernel, self.bias, stride, (self.size - 1) // 2)
 
 
 class _Block(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, inner: int | None = None) -> None:
         super().__init__()
-        self.first = _Convolution(width, width, 3, gain=1.4)
-        self.second = _Convolution(width, width, 3, gain=0.3)
+        self.first = _Convolution(width, inner or width, 3, gain=1.4)
+        self.second = _Convolution(inner or width, width, 3, gain=0.3)
 
     def forward(self, images: Tensor) -> Tensor:
-        return images + self.second(self.first(images).relu_())
+        return self.second(self.first(images).relu_()).add_(images)
 
 
 def _mix(total: Tensor, gates: Tensor, fields: Tensor, gains: Sequence[float]) -> Tensor:
@@ -81,24 +86,23 @@ class FrameNetwork(nn.Module):
             [_Block(a)]
             + [nn.Sequential(_Convolution(m, n, 2), _Block(n)) for m, n in ((a, b), (b, c))]
         )
-        self.middle = nn.Sequential(_Block(c), _Block(c))
+        self.middle = nn.Sequential(*(_Block(c, inner) for inner in MIDDLE_WIDTHS))
         self.up = nn.ModuleList([_Convolution(c, b, 1), _Convolution(b, a, 1)])
         self.merge = nn.ModuleList([_Block(b), _Block(a)])
         self.head = _Convolution(a, 32, 3, gain=0.05)
         self.smooth_head = _Convolution(a, 4, 1, gain=0.05)
 
     def _features(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        detail, context = (
-            part.clamp(-6, 6).contiguous(memory_format=torch.channels_last) for part in evidence[:2]
-        )
-        images, skips = self.detail(detail) + self.context(context), []
+        detail, context = (part.clamp(-6, 6) for part in evidence[:2])
+        images, skips = self.detail(detail).add_(self.context(context)), []
+        images = images.contiguous(memory_format=torch.channels_last)
         for level in self.down:
             images = level(images)
             skips.append(images)
         images = self.middle(skips.pop())
         for up, merge in zip(self.up, self.merge, strict=True):
             larger = functional.interpolate(up(images), scale_factor=2, mode="bilinear")
-            images = merge(larger + skips.pop())
+            images = merge(larger.add_(skips.pop()))
         return self.head(images).float().contiguous(), self.smooth_head(images).float().contiguous()
 
     def forward(self, evidence: Evidence) -> Estimate:
@@ -115,7 +119,9 @@ class FrameNetwork(nn.Module):
         far_value, far_slope, value_gates, slope_gates, trust, drift = coarse.split(
             [2, 2, 4, 3, 1, 2], 1
         )
-        value, slope = functional.pixel_shuffle(corrections, 2).split(2, 1)
+        # Each channel's four corrections are those of the four cells in a pixel.
+        rows = interleaved(corrections[:, ::2], corrections[:, 1::2]).unflatten(1, (-1, 2))
+        value, slope = rows.transpose(2, 3).flatten(2, 3).split(2, 1)
         value = _mix(value + far_value, value_gates, detail[:, fits.DETAIL_VALUES], (1, 1, 1, 1))
         slope = torch.add(far_slope, slope, alpha=0.2)
         slope = _mix(slope, slope_gates, detail[:, fits.DETAIL_SLOPES], fits.NEAR_GAINS)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +10,17 @@ from torch.nn import functional
 
 from rfcore.errors import InputError
 from rfcore.frames.chart import Chart
-from rfcore.frames.cnn.cleaning import STRIDE, CleanStep, clean_step
-from rfcore.frames.cnn.evidence import MAX_ASPECT, Evidence, gather_evidence
+from rfcore.frames.clips import Clips
+from rfcore.frames.cnn.cleaning import STRIDE, clean_steps
+from rfcore.frames.cnn.evidence import MAX_ASPECT, Survey, featureless, gather_evidence, survey
 from rfcore.frames.cnn.marks import Marks, read_marks
 from rfcore.frames.cnn.network import Estimate
+from rfcore.frames.tiles import Box, coarser, grown, tiles
 
 # A view's marks also count this many rows outside its own, so that none is lost between two views.
 SHARED_ROWS = 2
+# Cells further than this from a tile change its result by less than the stated tolerance.
+HALO = 112
 
 
 class View:
@@ -25,20 +29,20 @@ class View:
     Each component counts in cells along its own axis, so patterns move alike on any grid.
     """
 
-    def __init__(self, chart: Chart, block: tuple[int, int], rows: Tensor) -> None:
-        self.block = block
-        self.rows = functional.max_pool1d(rows[None].float(), 2 * SHARED_ROWS + 1, 1, SHARED_ROWS)[
-            0
-        ]
+    def __init__(self, index: int, chart: Chart, block: tuple[int, int], rows: Tensor) -> None:
+        self.index, self.block, self.marks_all = index, block, bool(rows.all())
+        wider = functional.max_pool1d(rows[None].float(), 2 * SHARED_ROWS + 1, 1, SHARED_ROWS)
+        self.rows = wider[0] > 0
         self.factors = chart.stretch.new_tensor(block).view(2, 1)
         self.stretch = chart.stretch * self.factors[..., None]
-        height = chart.shape[0]
-        halved = -(-height // (block[1] * STRIDE)) * STRIDE // 2
-        middles = (torch.arange(halved, device=chart.device) * 2 + 1) * block[1]
-        self.aspect = (self.stretch[1] / self.stretch[0]).abs()[middles.clamp_max(height - 1), 0]
+        sides = zip(chart.shape, block[::-1], strict=True)
+        self.shape = tuple(-(-size // (count * STRIDE)) * STRIDE for size, count in sides)
+        middles = (torch.arange(self.shape[0] // 2, device=chart.device) * 2 + 1) * block[1]
+        aspects = (self.stretch[1] / self.stretch[0]).abs()
+        self.aspect = aspects[middles.clamp_max(chart.shape[0] - 1), 0]
 
-    def prepare(self, velocity: Tensor) -> CleanStep:
-        """One step, as this view sees it."""
+    def prepare(self, velocity: Tensor, points: int) -> dict[tuple[int, str], Tensor]:
+        """Some steps, as this view sees them."""
         velocity = velocity / self.stretch
         if self.block != (1, 1):
             total, known = (
@@ -46,27 +50,46 @@ class View:
                 for part in (velocity.nan_to_num(), velocity.isfinite().float())
             )
             velocity = total / known
-        return clean_step(velocity)
+        return {(self.index, name): level for name, level in clean_steps(velocity, points).items()}
+
+    def around(self, box: Box) -> Box:
+        """What the network must see for its result in a box."""
+        return grown(box, HALO, self.shape, STRIDE)
 
     def estimate(
-        self, network: nn.Module, steps: Sequence[CleanStep], offsets: Sequence[float]
+        self, network: nn.Module, clips: Clips, wide: Survey, box: Box
     ) -> tuple[Estimate, Tensor]:
-        """The network's estimate, and the motion that it refers to."""
-        evidence = gather_evidence(steps, offsets, self.aspect)
-        batch = network(Evidence(*(part[None] for part in evidence)))
-        estimate, flat = Estimate(*(part[0] for part in batch)), evidence.featureless
-        estimate = estimate._replace(
-            velocity=torch.where(flat, evidence.base, estimate.velocity),
-            core_logit=estimate.core_logit.masked_fill(flat[:, ::2, ::2], -torch.inf),
-        )
+        """The network's estimate in a box from `around`, and the motion that it refers to."""
+        evidence = gather_evidence(clips, self.index, wide, box, self.aspect[coarser(box, 2)[0]])
+        estimate: Estimate = network(evidence)
+        flat = featureless(evidence, clips.top_speed / max(self.block))
+        estimate.velocity.lerp_(evidence.base, flat)
+        estimate.core_logit.sub_(flat[..., ::2, ::2], alpha=1e4)
         return estimate, evidence.motion
 
-    def marks(self, estimate: Estimate) -> Marks:
-        """The marks of an estimate in this view's rows, in the cells of the chart itself."""
-        position, confidence, error = read_marks(estimate)
-        position = (position + 0.5) * self.factors - 0.5
-        own = self.rows[position[1].round().long().clamp(0, len(self.rows) - 1)] > 0
-        return Marks(position, confidence, error * self.factors.prod().sqrt()).select(own)
+    def on_chart(self, marks: Marks) -> Marks:
+        """Those of the marks that lie in this view's rows, in the cells of the chart itself."""
+        if self.block != (1, 1):
+            position = (marks.position + 0.5) * self.factors - 0.5
+            marks = marks._replace(position=position, error=marks.error * max(self.block) ** 0.5)
+        if self.marks_all:
+            return marks
+        return marks.select(
+            self.rows[marks.position[1].round().long().clamp(0, len(self.rows) - 1)]
+        )
+
+    def all_marks(self, network: nn.Module, clips: Clips, points: int) -> list[Marks]:
+        """`on_chart` for the whole view. The network runs only around the view's own rows."""
+        wide, found, start = survey(clips, self.index, points), [], 0
+        for own, run in itertools.groupby(self.rows.tolist()):
+            stop = start + len(list(run))
+            rows, start = coarser((slice(start, stop),), self.block[1])[0], stop
+            for box in tiles((rows, slice(0, self.shape[1])), points) if own else ():
+                outer = self.around(box)
+                marks = read_marks(self.estimate(network, clips, wide, outer)[0])
+                marks = marks.moved(outer[1].start, outer[0].start)
+                found.append(self.on_chart(marks.inside(grown(box, 1, self.shape), self.shape)))
+        return found
 
 
 def choose_views(chart: Chart) -> list[View]:
@@ -84,6 +107,6 @@ def choose_views(chart: Chart) -> list[View]:
     most_y, most_x = (max(size // 4, 1).bit_length() - 1 for size in chart.shape)
     doublings = doublings.long().clamp(-most_y, most_x)
     return [
-        View(chart, (2 ** max(count, 0), 2 ** max(-count, 0)), doublings == count)
-        for count in sorted({0, *doublings.tolist()}, key=abs)
+        View(index, chart, (2 ** max(count, 0), 2 ** max(-count, 0)), doublings == count)
+        for index, count in enumerate(sorted({0, *doublings.tolist()}, key=abs))
     ]
