@@ -89,19 +89,25 @@ class Clips:
         """The height and width of one kind of image."""
         return tuple(self.clips[0].steps[0].images[name].shape[1:])
 
-    def stack(self, name: Any, distances: Sequence[int], box: Box | None = None) -> Tensor:
-        """A copy ``[clip, distance, channel, y, x]`` of some images, in cells per own step."""
-        images = [clip.steps[index].images[name] for clip, index in self._places(distances)]
-        if box is not None or not isinstance(images[0], Tensor):
-            images = [image[..., *box] if box else image[...] for image in images]
-        stacked = torch.stack(images)  # type: ignore[arg-type]
-        stacked = stacked.view(len(self), len(distances), *stacked.shape[1:])
+    def whole(self, name: Any, distances: Sequence[int]) -> Tensor:
+        """``[clip and distance, channel, y, x]``, not `paced`, and not always a copy."""
+        images = [clip.steps[index].images[name][...] for clip, index in self._places(distances)]
+        return torch.stack(images) if len(images) > 1 else images[0][None]
+
+    def paced(self, images: Tensor) -> Tensor:
+        """Change ``[clip, distance, channel, y, x]`` to cells per clip's own step, in place."""
         for index, clip in enumerate(self.clips):
             if clip.pace != 1:
-                stacked[index, :, :2] *= clip.pace
-        return stacked
+                images[index, :, :2] *= clip.pace
+        return images
 
-    def centres(self, name: Any, box: Box | None = None) -> Tensor:
+    def stack(self, name: Any, distances: Sequence[int], box: Box) -> Tensor:
+        """A `paced` copy ``[clip, distance, channel, y, x]`` of a box of some images."""
+        places = self._places(distances)
+        images = torch.stack([clip.steps[index].images[name][..., *box] for clip, index in places])
+        return self.paced(images.unflatten(0, (len(self), -1)))
+
+    def centres(self, name: Any, box: Box) -> Tensor:
         """``[clip, channel, y, x]`` of the central steps."""
         return self.stack(name, [0], box)[:, 0]
 

@@ -134,13 +134,18 @@ def interpolate(images: Tensor, positions: Tensor, outside: str = "border") -> T
 
 
 def sample(images: Tensor, clip: Tensor, points: Tensor) -> Tensor:
-    """Values ``[channel, ..., n]`` at ``points[2, ..., n]``, in cells, of ``images[clip[n]]``."""
-    shape = images.shape[1], *points.shape[1:]
-    points = points.view(1, 2, math.prod(points.shape[1:-1]), points.shape[-1])
-    values = interpolate(images, points.expand(len(images), -1, -1, -1))
-    if len(images) > 1:
-        values = values.gather(0, clip.expand(1, *values.shape[1:]))
-    return values.view(shape)
+    """Bilinear values ``[channel, ..., n]`` of ``images[clip[n]]`` at ``points[2, ..., n]``.
+
+    Unlike `interpolate`, this is as exact in a large image as in a small one.
+    """
+    cells, points = images.unfold(2, 2, 1).unfold(3, 2, 1), points.movedim(0, -1)
+    last = (cells.shape[3] - 1, cells.shape[2] - 1)
+    corner = points.long().clamp_min_(0)
+    corner.clamp_max_(constant(last, corner))
+    s, t = (points - corner).clamp_(0, 1).to(images.dtype)[..., None].unbind(-2)
+    x, y = corner.unbind(-1)
+    rows = torch.lerp(*cells[clip, :, y, x].unbind(-1), s[..., None])
+    return torch.lerp(*rows.unbind(-1), t).movedim(-1, 0)
 
 
 def patches(images: Tensor, clip: Tensor, points: Tensor, reach: int) -> Tensor:

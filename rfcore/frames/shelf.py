@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import mmap
 import shutil
 import tempfile
 import weakref
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,14 +29,14 @@ class Shelved:
         self._file.flush()
 
     def __getitem__(self, part: Any) -> Tensor:
-        # Pages count as the process's memory for as long as they are mapped.
-        mapped = np.memmap(self._file, np.float32, "r", shape=self.shape)
-        return torch.from_numpy(np.array(mapped[part])).to(self._device)
+        # Only the pages that are read take memory, and only while this tensor lives.
+        mapped = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return torch.frombuffer(mapped, dtype=torch.float32).view(self.shape)[part].to(self._device)
 
 
 def shelve(step: Step) -> Step:
     """The same step with its images in files, if the disk has room."""
-    size = sum(4 * np.prod(image.shape) for image in step.images.values())
+    size = sum(4 * math.prod(image.shape) for image in step.images.values())
     if shutil.disk_usage(tempfile.gettempdir()).free < size + SPARE_DISK:
         return step
     return step._replace(images={name: Shelved(image[...]) for name, image in step.images.items()})

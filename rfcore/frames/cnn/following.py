@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,10 +13,10 @@ from torch.nn import functional
 
 from rfcore.frames.clips import Clips
 from rfcore.frames.filters import constant
-from rfcore.frames.tiles import Box, box_shape, grown, whole, within
+from rfcore.frames.tiles import Box, whole
 
-# The steps that are sampled at once have at most this many points, unless the paths have more.
-SOURCE_POINTS = 2**24
+# The steps that are sampled at once have about this many points: on a CPU, what the cache holds.
+CPU_SAMPLED_POINTS, GPU_SAMPLED_POINTS = 2**17, 2**23
 
 
 class Seen(NamedTuple):
@@ -33,15 +32,15 @@ def combine(factors: np.ndarray, images: Tensor) -> Tensor:
     return total.view(*total.shape[:2], *images.shape[2:])
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=4)
 def _starts(
-    first: tuple[int, ...], shape: tuple[int, ...], source: tuple[int, ...], device: torch.device
+    ranges: tuple[tuple[int, int], ...], source: tuple[int, ...], device: torch.device
 ) -> Tensor:
-    """``[2, y, x]``: a box's pixels as grid_sample counts them, from -1 to 1 across the source."""
+    """``[2, y, x]``: some pixels as grid_sample counts them, from -1 to 1 across the source."""
     with torch.inference_mode(False):
         y, x = (
-            ((2 * torch.arange(start, start + count, device=device) + 1 - size) / size)
-            for start, count, size in zip(first, shape, source, strict=True)
+            ((2 * torch.arange(*ends, device=device) + 1 - size) / size)
+            for ends, size in zip(ranges, source, strict=True)
         )
         return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
@@ -66,38 +65,30 @@ class Level(NamedTuple):
 
         ``centre`` is `centre` of that box.
         """
-        if not distances:
-            nothing = centre.new_empty(len(centre), 0, *centre.shape[1:])
-            return Seen(nothing[:, :, :2], nothing[:, :, 2:])
-        times, shape = self.clips.times(distances), self.clips.shape(self.name)
-        source, part = whole(shape), None
-        if box != self.box:
-            reach = math.ceil(float(motion.abs().amax()) * np.abs(times).max()) + 2
-            source = part = grown(_stored(box), reach, shape)
-        height, width = size = box_shape(source)
-        first = tuple(side.start for side in within(_stored(box), source))
-        way = motion * constant((2 / width, 2 / height), motion).view(2, 1, 1)
-        grids = torch.addcmul(
-            _starts(first, box_shape(box), size, motion.device),
-            way[:, None],
-            way.new_tensor(times)[..., None, None, None],
+        times, (height, width) = self.clips.times(distances), self.clips.shape(self.name)
+        # Paths count across the whole image, so that they round alike in any tile.
+        start = _starts(
+            tuple((p.start, p.stop) for p in _stored(box)), (height, width), motion.device
         )
-        count = max(SOURCE_POINTS, grids[:, :, 0].numel()) // (len(times) * height * width) or 1
-        paths = [
-            functional.grid_sample(
-                self.clips.stack(self.name, distances[start : start + count], part).flatten(0, 1),
-                grids[:, start : start + count].flatten(0, 1).permute(0, 2, 3, 1),
-                padding_mode="border",
-                align_corners=False,
-            ).unflatten(0, (len(times), -1))
-            for start in range(0, len(distances), count)
-        ]
-        seen = paths[0] if len(paths) == 1 else torch.cat(paths, 1)
-        weights = seen[:, :, 2:]
-        weights.add_(weights).sub_(1).clamp_min_(0)
-        if not times.all():
-            weights.mul_(weights.new_tensor(times != 0)[..., None, None, None])
-        return Seen(seen[:, :, :2].sub_(centre[:, None, :2]).mul_(weights), weights)
+        way = (motion * constant((2 / width, 2 / height), motion).view(2, 1, 1))[:, None]
+        spans, own = way.new_tensor(times)[..., None, None, None], centre[:, None, :2]
+        differences = own.new_empty(*times.shape, *own.shape[2:])
+        weights = own.new_empty(*times.shape, 1, *own.shape[3:])
+        most = GPU_SAMPLED_POINTS if motion.is_cuda else CPU_SAMPLED_POINTS
+        count = max(most // (len(times) * height * width), 1)
+        for group in (slice(k, k + count) for k in range(0, len(distances), count)):
+            images = self.clips.whole(self.name, distances[group])
+            grids = torch.addcmul(start, way, spans[:, group]).flatten(0, 1).permute(0, 2, 3, 1)
+            seen = functional.grid_sample(images, grids, padding_mode="border", align_corners=False)
+            seen = self.clips.paced(seen.unflatten(0, (len(times), -1)))
+            fading = torch.add(
+                constant((-1,), seen), seen[:, :, 2:], alpha=2, out=weights[:, group]
+            )
+            fading.clamp_min_(0)
+            if not times[:, group].all():
+                fading.mul_(spans[:, group].sign().abs_())
+            torch.sub(seen[:, :, :2], own, out=differences[:, group]).mul_(fading)
+        return Seen(differences, weights)
 
 
 def _stored(box: Box) -> Box:

@@ -44,7 +44,7 @@ def _to_zero(seen: Tensor, marks: Marks) -> Tensor:
         values = sample(seen, marks.clip, position[:, None] + around).double()
         (u, v), ((u_x, u_y), (v_x, v_y)) = values[:, 0], values[:, 1::2] - values[:, 2::2]
         move = torch.stack([u_y * v - v_y * u, v_x * u - u_x * v]) / (u_x * v_y - u_y * v_x)
-        position = position + move.nan_to_num_().clamp_(-8, 8).float()
+        position = position + move.nan_to_num_().clamp_(-8, 8)
     return position - marks.position
 
 

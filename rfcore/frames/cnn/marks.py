@@ -24,7 +24,7 @@ SEPARATION, SEPARATION_ERRORS, WIDEST_SEPARATION = 3.0, 2.5, 16.0
 class Marks(NamedTuple):
     """Where the network expects cores, in a batch of clips."""
 
-    position: Tensor  # [2, n], in cells
+    position: Tensor  # [2, n], in cells and in double precision
     confidence: Tensor
     error: Tensor  # the expected distance to the true core, in cells
     clip: Tensor
@@ -81,7 +81,7 @@ def read_marks(estimate: Estimate) -> Marks:
     peaks |= converging & (offset.abs().amax(1) < 1.2)
     peaks &= probability[:, 0] > LEAST_CONFIDENCE
     clip, y, x = peaks.nonzero().unbind(1)
-    pixels = torch.stack([x, y]).to(offset.dtype)
+    pixels = torch.stack([x, y]).double()
     for _ in range(3):
         pixels = pixels.add_(sample(offset, clip, pixels), alpha=0.5)
     maps = torch.cat([probability, estimate.core_log_error], 1)

@@ -32,7 +32,7 @@ def _first_guess(level: Level, centre: Tensor, floor: Tensor, points: int) -> Te
         for share in DRIFT_SHARES:
             motion = around[..., *box] * (share / 4)
             differences, weights = level.follow(distances, motion, box, centre[..., *box])
-            parts += [part.mul_(part).sum((1, 2)) for part in (differences, weights)]
+            parts += [part.mul_(part).flatten(1, 2).sum(1) for part in (differences, weights)]
         return torch.stack(parts, 1)
 
     smooth = blur(by_tiles(totals, level.box, points), 3.0)

@@ -27,11 +27,11 @@ def pin_cores(marks: Marks, velocity: Tensor, fit: Tensor, basis: Basis, stretch
     """
     (height, width), count = velocity.shape[-2:], len(basis.fields)
     position, clip = marks.position, marks.clip
-    to_gradient = constant(tuple(map(tuple, basis.to_gradient[:, :count].tolist())), position)
+    to_gradient = constant(tuple(map(tuple, basis.to_gradient[:, :count].tolist())), velocity)
     u_x, u_y = (to_gradient @ sample(fit[:, :count], clip, position))[..., None].split(2)
 
     x, y = cells = position.round()[:, :, None] + constant(_AROUND, position)[:, None]
-    dx, dy = cells - position[:, :, None]
+    dx, dy = (cells - position[:, :, None]).float()
     squared = (dx * dx).addcmul_(dy, dy)
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height) & (squared < PIN_RADIUS**2)
     # The corners of the core's own cell follow its observer fully.
@@ -41,7 +41,8 @@ def pin_cores(marks: Marks, velocity: Tensor, fit: Tensor, basis: Basis, stretch
     observer = (u_x * (dx * spacing[0])).addcmul_(u_y, dy * spacing[1])
     observer += sample(velocity, clip, position)[..., None]
     near = (squared < 2.5**2).to(share.dtype)
-    belief = marks.confidence[:, None] * near
+    # Of several zeros under one mark, the one at the mark must come out as the likeliest.
+    belief = marks.confidence[:, None] * near * (1 - 1e-3 * squared)
     error = marks.error[:, None] * spacing.prod(0).abs().sqrt() * near
     values = torch.stack([torch.ones_like(share), share, belief, error, *observer]).mul_(claim)
 

@@ -20,7 +20,7 @@ from rfcore.frames.tiles import Box, coarser, grown, tiles
 # A view's marks also count this many rows outside its own, so that none is lost between two views.
 SHARED_ROWS = 2
 # Cells further than this from a tile change its result by less than the stated tolerance.
-HALO = 112
+HALO = 72
 
 
 class View:

@@ -83,7 +83,7 @@ class PatchMethod:
         outer = tuple(slice(int(first[0]), int(first[-1]) + SIDE) for first in (rows, columns))
         distances = clip.distances(0, STEPS // 2)
         fields, offsets = clip.stack("filled", distances, outer)[0, :, :2], clip.times(distances)[0]
-        filled = clip.stack("data", distances)[0, :, 0, 0, 0].cpu().numpy() > 0
+        filled = clip.whole("data", distances)[:, 0, 0, 0].cpu().numpy() > 0
         filled |= filled.sum() < 2
         first, last = offsets[filled][[0, -1]].tolist()
         times, half_span = np.linspace(first, last, STEPS), (last - first) / 2
