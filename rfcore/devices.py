@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import platform
 import re
 import threading
 from contextlib import AbstractContextManager
@@ -12,6 +14,8 @@ import torch
 from torch import Tensor
 
 from rfcore.errors import InputError, SetupError
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -83,10 +87,15 @@ def full_precision() -> AbstractContextManager[None]:
     return _FULL_PRECISION
 
 
-@functools.cache
-def keep_freed_memory() -> None:
-    """Stop glibc from returning each large image to the system, only to fault it in again.
+def keep_freed_memory(size: int) -> None:
+    """Let glibc keep up to ``size`` freed bytes for the next step: see mallopt(3).
 
-    Once a block of some size is freed, it keeps smaller ones for reuse: see mallopt(3).
+    By default it returns large images to the system, and faulting them in again takes a third of
+    the time.
     """
-    torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        # Older versions refuse more than 32 MiB here.
+        if not mallopt(_MMAP_THRESHOLD, max(size // 6, 2**25)):
+            mallopt(_MMAP_THRESHOLD, 2**25)
+        mallopt(_TRIM_THRESHOLD, size)

@@ -19,8 +19,16 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 CPU_TORCH = "torch==2.13.0+cpu"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-# ParaView, a virtual screen, and software OpenGL for PyVista.
-TEST_PACKAGES = ("paraview", "python3-paraview", "xvfb", "xauth", "libosmesa6", "libegl1")
+# ParaView, MPI, a virtual screen, and software OpenGL for PyVista.
+TEST_PACKAGES = (
+    "paraview",
+    "python3-paraview",
+    "openmpi-bin",
+    "xvfb",
+    "xauth",
+    "libosmesa6",
+    "libegl1",
+)
 
 
 def succeeds(*command: str | Path) -> bool:

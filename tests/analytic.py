@@ -78,3 +78,24 @@ def street(times=range(8), shape=(48, 96), noise=0.0):
     """Four vortices of alternating sense in a stream that is faster than their swirl."""
     field = together(*(vatistas(4, 0.4 * (-1) ** k, 18 * k + 7j * (-1) ** k) for k in range(4)))
     return moving(field, Motion(14.2 + 23.4j, 1.0), times, shape, noise=noise)
+
+
+def eddies(shape=(300, 420), times=range(7), spacing=(1.0, 1.0), noise=0.02):
+    """Scattered vortices of many sizes, drifting past a mask, as `velocity[t, y, x, 2]`."""
+    rng, corner = np.random.default_rng(5), points(shape, spacing)[-1, -1]
+    centres = rng.random(40) * corner.real + 1j * rng.random(40) * corner.imag
+    sizes = zip(rng.uniform(3, 12, 40), rng.choice([-0.8, 0.6], 40), centres, strict=True)
+    field = together(*(vatistas(*size, stretch=1.2) for size in sizes))
+    velocity = velocities(field, Motion(0j), times, shape, spacing)
+    velocity += rng.normal(scale=noise, size=velocity.shape)
+    velocity[:, abs(points(shape) - 0.45 * points(shape)[-1, -1]) < 0.15 * min(shape)] = np.nan
+    return velocity.astype(np.float32)
+
+
+def assert_same_frame(frame, expected, speeds=1e-4, cells=0.01):
+    """To shares of the top speed, and with the same cores."""
+    top = np.nanmax(np.abs(expected.flow_velocity))
+    for name in ("velocity", "flow_velocity"):
+        np.testing.assert_allclose(getattr(frame, name), getattr(expected, name), 0, speeds * top)
+    found, true = (f.grid.to_cells(rfcore.vortex_cores(f).position) for f in (frame, expected))
+    np.testing.assert_allclose(found, true, 0, cells)

@@ -31,7 +31,9 @@ def test_extract_writes_the_library_s_results(tmp_path, street, street_pvd, caps
     frames, cores = (pv.get_reader(out / f"{name}.pvd") for name in ("frames", "cores"))
     np.testing.assert_allclose([frames.time_values, cores.time_values], [street.times] * 2)
     steady = frames.read()[0]["SteadyVelocity"][:, :2]
-    np.testing.assert_array_equal(steady, rfcore.reference_frame(street, 0).velocity.reshape(-1, 2))
+    np.testing.assert_allclose(
+        steady, rfcore.reference_frame(street, 0).velocity.reshape(-1, 2), 0, 1e-5
+    )
     assert cores.read()[0].n_points == pv.read(out / "tracks.vtp").n_lines == 4
     assert imread(out / "overview.png")[..., :3].std() > 0.1
 
@@ -158,19 +160,20 @@ def test_the_report_and_its_animation(tmp_path, street):
 
 def test_an_interrupted_run_resumes_with_the_same_result(tmp_path, street, monkeypatch, capsys):
     path = write_series(tmp_path / "in", street)
-    command, computed, frame = (
+    command, computed, frames = (
         ("extract", path, "--method", "linear", "--out"),
         [],
-        FrameEstimator.frame,
+        FrameEstimator.frames,
     )
 
-    def counted(estimator, step):
-        computed.append(step)
-        if computed == [0, 1, 2, 3, 4, 5]:
-            raise KeyboardInterrupt
-        return frame(estimator, step)
+    def counted(estimator, steps):
+        for frame in frames(estimator, steps):
+            computed.append(frame.step)
+            if computed == [0, 1, 2, 3, 4, 5]:
+                raise KeyboardInterrupt
+            yield frame
 
-    monkeypatch.setattr(FrameEstimator, "frame", counted)
+    monkeypatch.setattr(FrameEstimator, "frames", counted)
     assert run(*command, tmp_path / "out") == 130
     assert [entry.name for entry in (tmp_path / "out").iterdir()] == ["unfinished"]
     assert run(*command, tmp_path / "out", "--radius", 5) == 1

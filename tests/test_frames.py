@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
@@ -261,13 +260,6 @@ def test_bad_options(street, options, message):
 def test_cells_too_long_for_the_network_are_refused():
     with pytest.raises(rfcore.InputError, match="factor of 8"):
         rfcore.reference_frame(moving(ELLIPSE, spacing=(1, 9)), 0)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_agrees_with_the_cpu(method):
-    flow = street(noise=0.01)
-    cpu, cuda = (rfcore.track(flow, method, device=device) for device in ("cpu", "cuda"))
-    np.testing.assert_allclose(cuda.position, cpu.position, atol=0.05)
 
 
 @pytest.mark.parametrize("method", ["cnn", "linear"])

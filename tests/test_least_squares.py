@@ -10,10 +10,13 @@ from scipy import ndimage
 import rfcore
 from analytic import street
 from rfcore.defaults import INVARIANCES
-from rfcore.frames import least_squares
+from rfcore.frames import observers
 from rfcore.frames.basis import Basis
 from rfcore.frames.derivatives import Derivatives
-from rfcore.frames.windows import Tile, tiles
+from rfcore.frames.geometry import Geometry
+from rfcore.frames.least_squares import WindowSums
+from rfcore.frames.tiles import cover, whole
+from rfcore.frames.windows import Tile
 
 seeds = st.integers(0, 2**32)
 BASES = [*map(Basis, INVARIANCES), Basis("displacement", 4)]
@@ -46,10 +49,10 @@ def test_solution_and_residual_match_lstsq(basis, seed, radius, dy):
     rng = np.random.default_rng(seed)
     parts, valid = rng.normal(size=(4, 2, 17, 23)), rng.random((17, 23)) > 0.1
     flow, mask = Derivatives(*torch.tensor(parts)), torch.tensor(valid)
-    fitted = least_squares.fit_observers(flow, mask, (1, dy), radius, basis)
-    sums = least_squares.WindowSums(flow, mask, (1, dy), Tile.whole((17, 23), radius), basis)
+    fitted = observers.ObserverFit(radius, basis)(flow, mask, (1, dy), flow.v.max())
+    sums = WindowSums(flow, Geometry(mask, (1, dy), Tile.whole((17, 23), radius), basis))
     trial = rng.normal(size=fitted.shape)
-    mean_squares = sums.mean_square(torch.tensor(trial))
+    mean_squares = sums.mean_square(torch.tensor(trial).unbind())
     y, x = np.indices(valid.shape)
     for j, i in ((0, 0), (8, 11), (16, 5)):
         inside = valid & (abs(x - i) <= radius) & (abs(y - j) <= radius)
@@ -62,20 +65,21 @@ def test_solution_and_residual_match_lstsq(basis, seed, radius, dy):
         np.testing.assert_allclose(mean_squares[j, i], mean_square, rtol=1e-5)
 
 
-@given(seed=seeds, radius=st.integers(0, 12), height=st.integers(1, 40))
-def test_window_sums_of_tiles(seed, radius, height):
+@given(seed=seeds, radius=st.integers(0, 12), height=st.integers(1, 40), stride=st.integers(1, 2))
+def test_window_sums_of_tiles(seed, radius, height, stride):
     image, size = np.random.default_rng(seed).normal(size=(height, 31)), 2 * radius + 1
     expected = ndimage.uniform_filter(image, size, mode="constant") * size**2
-    for tile in tiles(image.shape, radius, (5, 9)):
-        sums = tile.sum(torch.tensor(image[tile.with_halo]))
-        np.testing.assert_allclose(sums, expected[tile.region], atol=1e-9)
+    for region in cover(whole(image.shape), (5, 9)):
+        tile = Tile(region, image.shape, radius, stride)
+        (sums,) = tile.sums([torch.tensor(image[tile.with_halo])[None]], [1])
+        np.testing.assert_allclose(sums[0], expected[region][::stride, ::stride], atol=1e-9)
 
 
 @pytest.mark.parametrize("invariance", INVARIANCES)
 def test_the_result_does_not_depend_on_the_tiles(monkeypatch, invariance):
     flow, options = street(shape=(100, 150), noise=0.01), {"radius": 4, "invariance": invariance}
     usual = rfcore.reference_frame(flow, 3, "linear", **options)
-    monkeypatch.setattr(least_squares, "TILE_SIDES", [(32, 32)] * 3)
+    monkeypatch.setattr(observers, "TILE_SIDES", [(32, 32)] * 3)
     small = rfcore.reference_frame(flow, 3, "linear", **options)
     np.testing.assert_allclose(small.coefficients, usual.coefficients, atol=1e-4)
 

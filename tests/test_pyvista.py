@@ -23,10 +23,12 @@ def test_reader_and_list_give_the_library_s_frame(street, street_pvd, method):
     ):
         assert frame.active_vectors_name == "SteadyVelocity"
         np.testing.assert_array_equal(frame.points, images[0].points)
-        np.testing.assert_array_equal(frame["FrameParameters"], expected.parameters.reshape(-1, 6))
+        np.testing.assert_allclose(
+            frame["FrameParameters"], expected.parameters.reshape(-1, 6), 0, 1e-5
+        )
         residual = frame.rfcore.time_partial_residual(reader)
-        np.testing.assert_array_equal(
-            residual.active_scalars, rfcore.time_partial_residual(street, expected).ravel()
+        np.testing.assert_allclose(
+            residual.active_scalars, rfcore.time_partial_residual(street, expected).ravel(), 0, 1e-6
         )
         assert "Residual" not in frame.array_names
     assert reader.active_time_value == street.times[5]

@@ -89,13 +89,14 @@ def test_the_judge_learns_true_probabilities_places_and_errors():
     torch.manual_seed(0)
     count = 4000
     chance = torch.rand(count)
-    boastful = Marks(torch.randn(2, count), (2 * chance.logit() + 1).sigmoid(), torch.ones(count))
+    claimed = (2 * chance.logit() + 1).sigmoid()
+    boastful = Marks(torch.randn(2, count), claimed, torch.ones(count), torch.zeros(count))
     values = torch.zeros(count, CLUES)
     values[:, 0] = boastful.confidence.logit(1e-4) / 3
     clues = Clues(boastful, 0.1 * torch.randn(2, count) - boastful.position, values)
     truth = Verdicts((torch.rand(count) < chance).float(), torch.zeros(2, count), torch.ones(count))
     fit_judge(judge := Judge(), clues, truth)
-    position, confidence, error = (part.detach() for part in judge(clues))
+    position, confidence, error, _ = (part.detach() for part in judge(clues))
     assert (confidence - chance).abs().mean() < 0.03
     assert position.norm(dim=0).mean() < 0.15
     assert abs((position.norm(dim=0) < error).float().mean() - 2 / 3) < 0.05

@@ -29,6 +29,7 @@ from rfcore.io.paths import RUN_RECORD
 from rfcore.io.reading import open_series
 from rfcore.io.staging import publish, require_room
 from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS, SAMPLE_DATA
+from rfcore.vortices.cores import require_confidence
 
 TRACK_FILES = ("tracks.csv", "tracks.nc", "tracks.vtp")
 RESULTS = (
@@ -138,8 +139,7 @@ def extract(out: Path, overwrite: bool, animation: bool, **options: Any) -> None
     """Write the frames, cores and tracks of a series, with a report."""
     if options["max_gap"] < 0:
         raise InputError(f"--max-gap must be at least 0, not {options['max_gap']}.")
-    if not 0 <= options["min_confidence"] <= 1:
-        raise InputError(f"--min-confidence must be from 0 to 1, not {options['min_confidence']}.")
+    require_confidence(options["min_confidence"], "--min-confidence")
     require_room(out, RESULTS, overwrite)
     series = open_inputs(options, [out / name for name in (*RESULTS, run_folder.NAME)])
     try:

@@ -100,15 +100,17 @@ class FrameEstimator:
             )
         if method not in defaults.REACH:
             raise InputError(f"Unknown method {method!r}. Use one of {list(defaults.REACH)}.")
-        keep_freed_memory()
         self.flow, self.reach = flow, defaults.REACH[method]
         self._chart = chart = Chart(flow.grid, choose_device(device))
         self._assembler = Assembler(chart, Basis(invariance, order))
         self._speed = flow.grid.cell_length / flow.usual_step
         self._method = _method(method, chart, self._assembler.basis, radius, stride, weights)
         self.plan = Plan.of(chart.shape, min(2 * self.reach + 2, len(flow)), chart.device)
-        # The part of the grid that gets results.
+        keep_freed_memory(self.plan.spare_bytes)
+        # For a rank's piece of a larger grid: the part that gets results, and the top speed of
+        # all pieces at the step that is asked for next.
         self.region: Box | None = None
+        self.top_speed: float | None = None
         # For each step, the job that prepares it and its place in that job's batch.
         self._prepared: dict[int, tuple[Future[list[Step]], int]] = {}
         self._delivered: weakref.WeakSet[Frame] = weakref.WeakSet()
@@ -135,12 +137,6 @@ class FrameEstimator:
                 self.plan = plan
             if wanted:
                 self._free_the_device()
-
-    def top_speed(self, step: int) -> Tensor:
-        """The top speed of a prepared step. For a piece of a grid, set it to that of all pieces."""
-        with crew(0) as submit:
-            job, index = self._prepare([step], submit)[step]
-        return job.result()[index].top_speed
 
     def _free_the_device(self) -> None:
         self._prepared.clear()
@@ -200,6 +196,9 @@ class FrameEstimator:
         jobs: dict[int, tuple[Future[list[Step]], int]],
     ) -> list[Frame]:
         prepared = {step: job.result()[index] for step, (job, index) in jobs.items()}
+        if self.top_speed is not None:
+            top = torch.tensor(self.top_speed / self._speed, device=self._chart.device)
+            prepared = {step: own._replace(top_speed=top) for step, own in prepared.items()}
         clips = Clips([Clip([prepared[k] for k in w.steps], w.offsets, w.pace) for w in windows])
         box, points = self._chart.box_of(self.region), self.plan.points
         with torch.inference_mode(), full_precision():

@@ -144,8 +144,9 @@ def sample(images: Tensor, clip: Tensor, points: Tensor) -> Tensor:
     corner.clamp_max_(constant(last, corner))
     s, t = (points - corner).clamp_(0, 1).to(images.dtype)[..., None].unbind(-2)
     x, y = corner.unbind(-1)
-    rows = torch.lerp(*cells[clip, :, y, x].unbind(-1), s[..., None])
-    return torch.lerp(*rows.unbind(-1), t).movedim(-1, 0)
+    left, right = cells[clip, :, y, x].unbind(-1)
+    low, high = left.lerp(right, s[..., None]).unbind(-1)
+    return low.lerp(high, t).movedim(-1, 0)
 
 
 def patches(images: Tensor, clip: Tensor, points: Tensor, reach: int) -> Tensor:

@@ -84,4 +84,8 @@ class Frame:
     @property
     def flow_velocity(self) -> np.ndarray:
         """``[y, x, 2]``: v itself, the flow that the frame was fitted to."""
-        return np.asarray(self.velocity + self.parameters[..., 2:4])
+        velocity = self.velocity.copy("K")
+        # One component at a time is fast however the two lie in memory.
+        for component in (0, 1):
+            velocity[..., component] += self.parameters[..., 2 + component]
+        return velocity

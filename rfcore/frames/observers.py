@@ -13,7 +13,7 @@ from rfcore.frames.derivatives import Derivatives, Spacing
 from rfcore.frames.filters import interleaved
 from rfcore.frames.geometry import Geometry
 from rfcore.frames.least_squares import WindowSums
-from rfcore.frames.tiles import cover, whole
+from rfcore.frames.tiles import as_box, cover, whole
 from rfcore.frames.windows import Tile
 
 # Rows and columns of a tile, by the basis's degree. Small tiles keep the sums in cache, and keep
@@ -72,7 +72,7 @@ class ObserverFit:
         sides = GPU_TILE_SIDES if valid.is_cuda and degree < 2 else TILE_SIDES[degree]
         boxes = cover(whole(lattice), [max(side, 8 * self.radius) // stride for side in sides])
         for index, box in enumerate(boxes):
-            region = tuple(slice(p.start * stride, (p.stop - 1) * stride + 1, stride) for p in box)
+            region = as_box(slice(p.start * stride, (p.stop - 1) * stride + 1, stride) for p in box)
             tile = Tile(region, shape, self.radius, stride)
             part, steps = (..., *tile.with_halo), (spacing[0], dy[tile.with_halo[0]])
             geometry = kept.get(index) or Geometry(valid[part].clone(), steps, tile, basis)

@@ -18,8 +18,11 @@ CPU_BATCH_POINTS, LARGEST_CPU_BATCH = 160_000, 8
 # More threads than this would only wait for Python's lock.
 MOST_THREADS = 4
 # Prepared steps go to disk if, on a CPU, they have more points than this in all.
-MOST_HELD_POINTS = 2**26
+MOST_HELD_POINTS = 2**27
 HELD_BYTES_PER_POINT = 19
+SPARE_BYTES_PER_POINT, LEAST_SPARE_BYTES = 800, 2**26
+# On a CPU, grids with more points than this save memory wherever they can.
+LARGE_GRID = 2**23
 
 
 class Plan(NamedTuple):
@@ -29,6 +32,7 @@ class Plan(NamedTuple):
     batch: int  # steps in a job
     threads: int  # that run jobs while the caller goes on; with 0 the caller runs them
     shelve: bool
+    spare_bytes: int = LEAST_SPARE_BYTES  # of freed memory, to keep for the next job
 
     @classmethod
     def of(cls, shape: Sequence[int], held_steps: int, device: torch.device) -> Plan:
@@ -40,14 +44,18 @@ class Plan(NamedTuple):
             points = min(max(free // (2 * GPU_BYTES_PER_POINT), FEWEST_POINTS), GPU_POINTS)
             batch = min(max(points // size, 1), LARGEST_BATCH)
             return cls(points, batch, 1, 2 * HELD_BYTES_PER_POINT * held_steps * size > free)
+        if size > LARGE_GRID:
+            return cls(CPU_POINTS // 2, 1, 0, True)
         batch = min(max(CPU_BATCH_POINTS // size, 1), LARGEST_CPU_BATCH)
         # Large steps keep torch's own threads busy.
         threads = min(torch.get_num_threads(), MOST_THREADS, 2 * CPU_POINTS // size)
-        return cls(CPU_POINTS, batch, threads * (threads > 1), held_steps * size > MOST_HELD_POINTS)
+        spare = max(SPARE_BYTES_PER_POINT * min(size * batch, CPU_POINTS), LEAST_SPARE_BYTES)
+        shelve = held_steps * size > MOST_HELD_POINTS
+        return cls(CPU_POINTS, batch, threads * (threads > 1), shelve, spare)
 
     def smaller(self) -> Plan | None:
         """One that needs less memory, if there is any."""
         if self.points <= FEWEST_POINTS:
             return None
         shelve = self.shelve or self.points <= CPU_POINTS
-        return Plan(self.points // 2, max(self.batch // 2, 1), self.threads, shelve)
+        return self._replace(points=self.points // 2, batch=max(self.batch // 2, 1), shelve=shelve)

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 # Rows and columns, each with a start and a stop.
-Box = tuple[slice, ...]
+Box = tuple[slice, slice]
+
+
+def as_box(parts: Iterable[slice]) -> Box:
+    """The rows, and then the columns."""
+    rows, columns = parts
+    return rows, columns
 
 
 def whole(shape: Sequence[int]) -> Box:
     """All of an image."""
-    return tuple(slice(0, size) for size in shape)
+    return as_box(slice(0, size) for size in shape)
 
 
 def box_shape(box: Box) -> tuple[int, ...]:
@@ -21,7 +27,7 @@ def box_shape(box: Box) -> tuple[int, ...]:
 
 def grown(box: Box, halo: int, shape: Sequence[int], stride: int = 1) -> Box:
     """A box grown by ``halo``, then out to multiples of ``stride``, and cut to an image."""
-    return tuple(
+    return as_box(
         slice(
             max(part.start - halo, 0) // stride * stride,
             min(-(-(part.stop + halo) // stride) * stride, size),
@@ -32,7 +38,7 @@ def grown(box: Box, halo: int, shape: Sequence[int], stride: int = 1) -> Box:
 
 def within(box: Box, outer: Box) -> Box:
     """Where a box lies in an image that is cut to ``outer``."""
-    return tuple(
+    return as_box(
         slice(part.start - around.start, part.stop - around.start)
         for part, around in zip(box, outer, strict=True)
     )
@@ -40,7 +46,7 @@ def within(box: Box, outer: Box) -> Box:
 
 def coarser(box: Box, factor: int) -> Box:
     """The same place in an image with ``factor`` times fewer pixels a side."""
-    return tuple(slice(part.start // factor, -(-part.stop // factor)) for part in box)
+    return as_box(slice(part.start // factor, -(-part.stop // factor)) for part in box)
 
 
 def cover(box: Box, sides: Sequence[int]) -> list[Box]:
@@ -50,7 +56,7 @@ def cover(box: Box, sides: Sequence[int]) -> list[Box]:
         count = -(-size // side)
         edges = [part.start + size * k // count for k in range(count + 1)]
         ranges.append([slice(*pair) for pair in itertools.pairwise(edges)])
-    return list(itertools.product(*ranges))
+    return list(map(as_box, itertools.product(*ranges)))
 
 
 def tiles(box: Box, points: int) -> list[Box]:

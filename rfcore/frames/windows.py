@@ -10,7 +10,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from rfcore.frames.tiles import Box, grown, whole, within
+from rfcore.frames.tiles import Box, as_box, grown, whole, within
 
 
 def _accumulate_rows(images: Tensor) -> Tensor:
@@ -26,7 +26,7 @@ def _accumulate_rows(images: Tensor) -> Tensor:
 def cut(images: Tensor, parts: Sequence[slice]) -> Tensor:
     """Some rows and columns of images, in which an axis of length 1 stands for all its places."""
     sides = zip(parts, images.shape[-2:], strict=True)
-    return images[..., *(part if size > 1 else slice(None) for part, size in sides)]
+    return images[..., *as_box(part if size > 1 else slice(None) for part, size in sides)]
 
 
 class Windows(Protocol):
@@ -69,10 +69,11 @@ class Tile:
 
     def _between(self, running: Tensor, axis: int, centres: range, sums: Tensor) -> None:
         """From running sums to ``sums`` over the windows, which the border cuts off."""
-        size, rest = running.shape[axis], (slice(None),) * (-1 - axis)
+        size = running.shape[axis]
 
         def shifted(places: range, way: int) -> Tensor:
-            return running[..., places[0] + way : places[-1] + way + 1 : places.step, *rest]
+            part = slice(places[0] + way, places[-1] + way + 1, places.step)
+            return running[..., part] if axis == -1 else running[..., part, :]
 
         # Windows before `low` start at the border, and those from `high` on end at it.
         low, high = bisect(centres, self.radius), bisect(centres, size - 1 - self.radius)

@@ -5,22 +5,27 @@ Saved ParaView states refer to these array names, so they may not change.
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtkmodules.vtkCommonCore import vtkFloatArray
 from vtkmodules.vtkCommonDataModel import vtkImageData
 
 from rfcore import defaults
 from rfcore.errors import InputError
 from rfcore.frames.basis import RIGID, Basis
-from rfcore.frames.frame import Frame
+from rfcore.frames.frame import Frame, later
 from rfcore.grid import Grid
 from rfcore.io.images import describe, plane_grid
 from rfcore.vortices.results import Cores
 
 FRAME_ARRAYS = ("CoreConfidence", "CoreUncertainty", "FrameCoefficients")  # not in all frames
+# Components are interleaved for this many points at a time, which stay in the cache.
+CACHED_POINTS = 16384
 PARAMETER_NAMES = ("omega", "alpha", "w_x", "w_y", "a_x", "a_y")
 
 
@@ -30,6 +35,29 @@ def add_array(data: Any, name: str, values: ArrayLike) -> Any:
     array.SetName(name)
     data.AddArray(array)
     return array
+
+
+def add_images(data: Any, name: str, images: Sequence[np.ndarray | float]) -> Any:
+    """Copy images ``[y, x]``, or numbers, into the components of a new float array."""
+    array, shape = vtkFloatArray(), max(map(np.shape, images))
+    array.SetName(name)
+    array.SetNumberOfComponents(len(images))
+    array.SetNumberOfTuples(math.prod(shape))
+    values, rows = vtk_to_numpy(array).reshape(*shape, -1), max(CACHED_POINTS // shape[1], 1)
+    images = [np.broadcast_to(image, shape) for image in images]
+    for part in (slice(first, first + rows) for first in range(0, shape[0], rows)):
+        for component, image in enumerate(images):
+            values[part, :, component] = image[part]
+    data.AddArray(array)
+    return array
+
+
+def add_vectors(data: Any, name: str, vectors: np.ndarray, grid: Grid) -> Any:
+    """Copy planar ``[y, x, 2]`` into a new array of three components."""
+    images = [
+        vectors[..., grid.axes.index(axis)] if axis in grid.axes else 0.0 for axis in range(3)
+    ]
+    return add_images(data, name, images)
 
 
 def get_array(data: Any, name: str) -> np.ndarray:
@@ -68,7 +96,7 @@ def velocity_image(velocity: np.ndarray, grid: Grid) -> vtkImageData:
     """One step of a flow, as the point array "Velocity"."""
     image = grid_image(grid)
     data = image.GetPointData()
-    data.SetVectors(add_array(data, "Velocity", in_space(velocity, grid)))
+    data.SetVectors(add_vectors(data, "Velocity", velocity, grid))
     return image
 
 
@@ -91,21 +119,28 @@ def frame_to_image(frame: Frame) -> vtkImageData:
     """An image whose active vectors are SteadyVelocity, and whose active scalars FlowVorticity."""
     image = grid_image(frame.grid)
     data = image.GetPointData()
-    data.SetVectors(add_array(data, "SteadyVelocity", in_space(frame.velocity, frame.grid)))
-    add_array(data, "FrameVelocity", in_space(frame.parameters[..., 2:4], frame.grid))
-    parameters = add_array(data, "FrameParameters", frame.parameters.reshape(-1, 6))
+    data.SetVectors(add_vectors(data, "SteadyVelocity", frame.velocity, frame.grid))
+    add_vectors(data, "FrameVelocity", frame.parameters[..., 2:4], frame.grid)
+    parameters = add_images(data, "FrameParameters", list(frame.parameters.transpose(2, 0, 1)))
     for index, name in enumerate(PARAMETER_NAMES):
         parameters.SetComponentName(index, name)
     data.SetScalars(add_array(data, "FlowVorticity", frame.vorticity.ravel()))
     if frame.confidence is not None and frame.uncertainty is not None:
         add_array(data, "CoreConfidence", frame.confidence.ravel())
         add_array(data, "CoreUncertainty", frame.uncertainty.ravel())
-    if frame.invariance != RIGID.invariance:
+    if not frame.basis.rigid:
         add_array(data, "FrameCoefficients", frame.coefficients.reshape(frame.vorticity.size, -1))
         basis = [defaults.INVARIANCES.index(frame.invariance), frame.basis.order]
         add_array(image.GetFieldData(), "FrameBasis", np.array(basis))
     stamp(image, frame)
     return image
+
+
+def frame_version(image: Any) -> tuple[Any, ...]:
+    """The same for two images only if they share the unchanged arrays of one frame."""
+    names = ("SteadyVelocity", "FrameParameters", *FRAME_ARRAYS)
+    arrays = [*map(image.GetPointData().GetArray, names), image.GetFieldData().GetArray("FlowTime")]
+    return plane_grid(image), *(0 if array is None else array.GetMTime() for array in arrays)
 
 
 def image_to_frame(image: Any) -> Frame:
@@ -120,10 +155,10 @@ def image_to_frame(image: Any) -> Frame:
         basis = Basis(defaults.INVARIANCES[invariance], order)
         coefficients = get_array(data, "FrameCoefficients").reshape(*grid.shape, -1)
     else:
-        basis, coefficients = RIGID, parameters.take(RIGID.to_rigid.argmax(0), -1)
+        basis, coefficients = RIGID, later(lambda: RIGID.of_rigid(parameters))
     return Frame(
         parameters,
-        steady.take(grid.axes, 1).reshape(*grid.shape, 2),
+        np.stack([steady[:, axis].reshape(grid.shape) for axis in grid.axes]).transpose(1, 2, 0),
         get_array(data, "FlowVorticity").reshape(grid.shape),
         coefficients,
         basis,

@@ -105,9 +105,11 @@ def _hidden(data: Any, on_cells: bool) -> list[np.ndarray]:
 def velocity_values(image: Any, arrays: VelocityArrays, axes: tuple[int, ...]) -> np.ndarray:
     """The components along ``axes`` as ``[n, 2]``, in VTK's order, with NaN where masked."""
     data = attributes(image, arrays.on_cells)
-    values = np.column_stack([vtk_to_numpy(data.GetArray(name)) for name in arrays.names])
+    tables = (np.atleast_2d(vtk_to_numpy(data.GetArray(name)).T) for name in arrays.names)
+    columns = [column for table in tables for column in table]
+    values = np.empty((len(columns[0]), 2), np.float32)
     with np.errstate(over="ignore"):
-        values = (values.take(axes, 1) if values.shape[1] == 3 else values).astype(np.float32)
+        values[:, 0], values[:, 1] = [columns[k] for k in axes] if len(columns) == 3 else columns
     for mask in _hidden(data, arrays.on_cells):
         values[mask] = np.nan
     return values

@@ -16,6 +16,8 @@ from rfcore.pipeline.messages import receive, send
 
 # ParaView sets these for its own Python, and they would break another.
 _PARAVIEW_ONLY = ("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+# Frames cross a pipe of Linux's largest usual size faster than one of the default size.
+PIPE_BYTES = 2**20
 
 
 class WorkerStoppedError(SetupError):
@@ -29,6 +31,8 @@ class Worker:
         self.python = python
         self.process: subprocess.Popen[bytes] | None = None
         self._log: IO[bytes]
+        # The token of the frame that the worker still holds, by the version of its image.
+        self.latest_frame: dict[object, str] = {}
         atexit.register(self.stop)
 
     def _start(self) -> subprocess.Popen[bytes]:
@@ -38,13 +42,21 @@ class Worker:
                 "ParaView with `rfcore paraview`, or load the file from `rfcore install-plugin`."
             )
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [self.python, "-P", "-m", "rfcore.pipeline.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
             env={name: value for name, value in os.environ.items() if name not in _PARAVIEW_ONLY},
         )
+        if sys.platform == "linux":
+            import fcntl
+
+            # Popen's own option would fail where the system allows less.
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with contextlib.suppress(OSError):
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        return process
 
     def stop(self) -> str:
         """End the process, if there is one. Returns its exit status and last words."""

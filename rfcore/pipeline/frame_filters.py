@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import uuid
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from vtkmodules.vtkCommonDataModel import vtkDataSetAttributes, vtkImageData
+from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore import defaults
 from rfcore.errors import InputError, RfcoreError
+from rfcore.frames.tiles import whole
 from rfcore.grid import Grid
 from rfcore.io import datasets
 from rfcore.io.arrays import VelocityArrays, array_names, attributes, choose_arrays
@@ -19,6 +22,8 @@ from rfcore.io.meshes import PlaneSampler, fluid_part
 from rfcore.io.numbering import places
 from rfcore.io.options import ReadOptions
 from rfcore.pipeline.algorithm import announce
+from rfcore.pipeline.client import WORKER
+from rfcore.pipeline.pieces import Piece, box_in, extent_in, whole_grid
 from rfcore.pipeline.temporal import TemporalFilter
 from rfcore.pipeline.upstream import peek
 from rfcore.times import require_series, resolve_times, stated_times, step_at, steps_around
@@ -67,6 +72,8 @@ class FrameFilter(TemporalFilter):
     """
 
     method = defaults.METHOD
+    parallel = True
+    _grid: Grid
 
     def __init__(self) -> None:
         super().__init__(
@@ -111,7 +118,11 @@ class FrameFilter(TemporalFilter):
             return 1  # RequestData reports it
         flag = data.GetFieldData().GetArray("FlowTimed")
         self._timed = bool(flag.GetTuple1(0)) if flag else None
-        announce(outputs.GetInformationObject(0), self._sampler.grid)
+        self._grid, extent = self._sampler.grid, information.Get(Pipeline.WHOLE_EXTENT())
+        if extent and data.IsA("vtkImageData") and self._sampler.is_direct:
+            # What upstream holds may be one rank's piece.
+            self._grid = whole_grid(data, extent, self._sampler.arrays.on_cells)
+        announce(outputs.GetInformationObject(0), self._grid)
         return 1
 
     def _times(self) -> np.ndarray:
@@ -127,15 +138,19 @@ class FrameFilter(TemporalFilter):
         """The steps within the method's reach."""
         return [steps_around(step, defaults.REACH[self.options["method"]], len(self._times()))]
 
-    def compute(self, step: int) -> Any:
-        """The frame, beside the arrays of the input."""
-        steps = self.inputs[0].steps
-        grid = steps[step].grid
-        velocity = steps[step].velocity(grid)
-        if np.isnan(velocity).all() and all(
-            np.isnan(s.velocity(grid)).all() for s in steps.values()
-        ):
-            raise InputError("The velocity is NaN at every point of this step and those around it.")
+    def input_piece(self, port: int) -> Piece:
+        """The piece with the ghost cells that its frames depend on."""
+        sampler = self._sampler
+        if sampler is None or not sampler.is_direct:
+            return Piece()
+        # A network's frame depends faintly on cells that are hundreds away.
+        local = self.options["method"] == "linear" and not sampler.arrays.on_cells
+        if local and not self._grid.geographic:
+            return self.piece._replace(ghosts=self.piece.ghosts + self.options["radius"] + 2)
+        return self.piece._replace(ghosts=max(self._grid.shape))
+
+    def _frame(self, step: int, grid: Grid, **piece: Any) -> Any:
+        steps, token = self.inputs[0].steps, uuid.uuid4().hex
         options = {name: self.options[name] for name in ("method", *_LIBRARY_OPTIONS)}
         frame = self.call(
             "frame",
@@ -146,19 +161,59 @@ class FrameFilter(TemporalFilter):
             step=step,
             check=self.options["check"] and (not self._timed or bool(self.options["dt"])),
             options=options,
+            token=token,
+            **piece,
         )
         image = datasets.frame_to_image(frame)
-        data = image.GetPointData()
-        datasets.add_array(data, "RecordedVelocity", datasets.in_space(velocity, grid))
-        source = attributes(steps[step].image, steps[step].arrays.on_cells)
-        # The flags of cells would mean something else on points.
-        skipped = vtkDataSetAttributes.GhostArrayName() if steps[step].arrays.on_cells else None
-        for array in map(source.GetAbstractArray, range(source.GetNumberOfArrays())):
-            if array.GetName() not in (None, skipped, *datasets.FRAME_ARRAYS) and not data.HasArray(
-                array.GetName()
-            ):
-                data.AddArray(array)
+        WORKER.latest_frame = {datasets.frame_version(image): token}
         return image
+
+    def compute(self, step: int) -> Any:
+        """The frame, beside the arrays of the input."""
+        steps, (source, arrays) = self.inputs[0].steps, self.inputs[0].steps[step]
+        grid = steps[step].grid
+        velocity = steps[step].velocity(grid)
+
+        def is_empty() -> bool:
+            others = (other.velocity(grid) for other in steps.values())
+            return all(np.isnan(field).all() for field in itertools.chain([velocity], others))
+
+        if all(self.piece.gather(is_empty)):
+            raise InputError("The velocity is NaN at every point of this step and those around it.")
+        if self.piece.pieces == 1:
+            return _with_arrays(self._frame(step, grid), velocity, grid, source, arrays.on_cells)
+
+        entire = datasets.grid_image(self._grid)
+        held, kept = extent_in(grid, self._grid), self.piece.extent(entire.GetExtent())
+        if self._grid.periodic:
+            along = slice(2 * grid.axes[0], 2 * grid.axes[0] + 2)
+            kept[along] = held[along]
+        region = [(part.start, part.stop) for part in box_in(kept, held, grid)]
+        local = self.options["method"] == "linear" and not grid.geographic
+        top_speed = np.nan_to_num(self.piece.greatest(velocity)) if local else None
+        images = []
+        self.piece.gather(
+            lambda: images.append(self._frame(step, grid, region=region, top_speed=top_speed))
+        )
+        image = _with_arrays(images[0], velocity, grid, source, arrays.on_cells)
+        image.SetOrigin(entire.GetOrigin())
+        image.SetExtent(*held)
+        image.GetPointData().RemoveArray(vtkDataSetAttributes.GhostArrayName())
+        image.Crop(kept)
+        image.GenerateGhostArray(self.piece._replace(ghosts=0).extent(entire.GetExtent()))
+        return image
+
+
+def _with_arrays(image: Any, velocity: np.ndarray, grid: Grid, source: Any, on_cells: bool) -> Any:
+    """A frame's image, to which the recorded velocity and the input's arrays are added."""
+    data, given = image.GetPointData(), attributes(source, on_cells)
+    datasets.add_vectors(data, "RecordedVelocity", velocity, grid)
+    # The flags of cells would mean something else on points.
+    skipped = (None, *datasets.FRAME_ARRAYS, *[vtkDataSetAttributes.GhostArrayName()] * on_cells)
+    for array in map(given.GetAbstractArray, range(given.GetNumberOfArrays())):
+        if array.GetName() not in skipped and not data.HasArray(array.GetName()):
+            data.AddArray(array)
+    return image
 
 
 class CnnFrameFilter(FrameFilter):
@@ -180,9 +235,15 @@ class ResidualFilter(TemporalFilter):
 
     title = "Time Partial Residual"
     input_ports = 2
+    parallel = True
 
     def __init__(self) -> None:
         super().__init__(array=None)
+        self._sampler: tuple[object, PlaneSampler] | None = None
+
+    def input_piece(self, port: int) -> Piece:
+        """The frame's piece, and all of the clean flow."""
+        return Piece() if port else self.piece
 
     def FillInputPortInformation(self, port: int, information: Any) -> int:
         """Make the second input optional."""
@@ -196,10 +257,14 @@ class ResidualFilter(TemporalFilter):
     def digest(self, port: int, data: Any) -> _Step:
         """A step of the clean flow, or a frame with the velocity that it was made from."""
         if port:
-            return _sampled(
-                PlaneSampler(data, ReadOptions(array_names(self.options["array"]))), data
-            )
-        image = _copy(data)
+            version = self.inputs[port].version
+            if self._sampler is None or self._sampler[0] != version:
+                options = ReadOptions(array_names(self.options["array"]))
+                self._sampler = version, PlaneSampler(data, options)
+            return _sampled(self._sampler[1], data)
+        # No filter writes into a frame's arrays again.
+        image = vtkImageData()
+        image.ShallowCopy(require_image(data))
         datasets.get_array(image.GetPointData(), "FrameParameters")
         return _Step(image, choose_arrays(image, "RecordedVelocity"))
 
@@ -221,11 +286,16 @@ class ResidualFilter(TemporalFilter):
         """The frame, with the array "Residual" added."""
         frames, wanted = self.inputs[0].steps, self.wanted(step)
         flow = [self.inputs[len(wanted) - 1].steps[index] for index in wanted[-1]]
+        image, grid = frames[step].image, flow[0].grid
+        frame, box = datasets.image_to_frame(image), whole(grid.shape)
+        extent = self.inputs[0].extent
+        if self.piece.pieces > 1 and extent and grid.matches(whole_grid(image, extent)):
+            grid, box = frame.grid, box_in(image.GetExtent(), extent, grid)
         residual = self.call(
             "residual",
-            lambda index: flow[index].velocity(flow[0].grid),
-            frame=datasets.image_to_frame(frames[step].image),
-            grid=flow[0].grid,
+            lambda index: flow[index].velocity(flow[0].grid)[box],
+            frame=frame,
+            grid=grid,
             times=np.array([datasets.stamp_of(frames[index].image)["time"] for index in wanted[0]]),
         )
-        return datasets.with_residual(frames[step].image, residual)
+        return datasets.with_residual(image, residual)

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from rfcore.frames.basis import Basis
-from rfcore.frames.frame import Frame
+from rfcore.frames.basis import RIGID, Basis
+from rfcore.frames.frame import Frame, later
 from rfcore.grid import Grid
 from rfcore.units import Units
 from rfcore.vortices.results import Cores, Tracks
@@ -25,9 +25,15 @@ def send(stream: IO[bytes], message: dict[str, Any]) -> None:
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, np.ndarray):
-            arrays.append(np.ascontiguousarray(value))
-            return {"$array": value.dtype.str, "shape": value.shape}
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            # The axes travel in their order in memory, which needs no copy.
+            order = np.argsort(np.negative(value.strides), kind="stable")
+            arrays.append(np.asarray(value.transpose(order), order="C"))
+            axes = np.argsort(order).tolist()
+            return {"$array": value.dtype.str, "shape": arrays[-1].shape, "axes": axes}
+        names = [field.name for field in dataclasses.fields(value)]
+        if isinstance(value, Frame) and value.basis.rigid:
+            names.remove("coefficients")
+        fields = {name: getattr(value, name) for name in names}
         return {"$record": type(value).__name__, **fields}
 
     stream.write(json.dumps(message, default=encode).encode() + b"\n")
@@ -44,7 +50,9 @@ def receive(stream: Any) -> dict[str, Any]:
             array = np.empty(fields["shape"], fields["$array"])
             if stream.readinto(array.reshape(-1).view(np.uint8)) < array.nbytes:
                 raise EOFError
-            return array
+            return array.transpose(fields["axes"])
+        if fields.get("$record") == "Frame":
+            fields.setdefault("coefficients", later(lambda: RIGID.of_rigid(fields["parameters"])))
         return _RECORDS[fields.pop("$record")](**fields) if "$record" in fields else fields
 
     line = stream.readline()

@@ -17,6 +17,7 @@ from rfcore.io.arrays import array_names
 from rfcore.io.options import ReadOptions
 from rfcore.io.paths import SUFFIXES
 from rfcore.pipeline.algorithm import Algorithm, announce, asked_step
+from rfcore.pipeline.pieces import Piece
 
 # ParaView has its own readers for the files of simulations.
 EXTENSIONS = [
@@ -75,6 +76,7 @@ class SeriesReader(Algorithm):
             output.Set(Pipeline.WHOLE_EXTENT(), (0, -1) * 3, 6)
             return 1
         announce(output, survey["grid"])
+        output.Set(self.CAN_PRODUCE_SUB_EXTENT(), 1)
         times = survey["times"].tolist()
         output.Set(Pipeline.TIME_STEPS(), times, len(times))
         output.Set(Pipeline.TIME_RANGE(), [times[0], times[-1]], 2)
@@ -97,6 +99,8 @@ class SeriesReader(Algorithm):
             self.tell(survey["notes"].pop(0))
         time = float(survey["times"][step])
         output.ShallowCopy(datasets.velocity_image(velocity, survey["grid"]))
+        if Piece.asked_of(information).pieces > 1:
+            output.Crop(information.Get(Pipeline.UPDATE_EXTENT()))
         datasets.add_array(output.GetFieldData(), "FlowTimed", np.array([int(survey["timed"])]))
         output.GetInformation().Set(vtkDataObject.DATA_TIME_STEP(), time)
         return 1

@@ -9,8 +9,9 @@ from typing import Any
 from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
-from rfcore.errors import RfcoreError
+from rfcore.errors import InputError, RfcoreError
 from rfcore.pipeline.algorithm import Algorithm, asked_step
+from rfcore.pipeline.pieces import FRAME_GHOSTS, Piece
 from rfcore.pipeline.upstream import Upstream
 
 # Each filter keeps its latest results up to this size, so that going back costs nothing.
@@ -20,16 +21,24 @@ CACHE_KIB = 512 * 1024
 class TemporalFilter(Algorithm):
     """Gathers the steps that `wanted` names, then keeps the result of `compute`."""
 
+    # Whether the ranks share the work. If not, the first does it all.
+    parallel = False
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.inputs = [Upstream(functools.partial(self.digest, p)) for p in range(self.input_ports)]
         self._results: dict[int, Any] = {}
         self._version: object = None
+        self.piece, self._idle = Piece(), False
         self._pending: tuple[int, list[Sequence[int]]] | RfcoreError = (0, [])
 
     def digest_options(self) -> object:
         """The settings that `digest` depends on."""
         return None
+
+    def input_piece(self, port: int) -> Piece:
+        """What this rank needs of an input, for its own `piece`."""
+        return self.piece
 
     def digest(self, port: int, data: Any) -> Any:
         """What to keep of one step of an input. The pipeline will overwrite ``data``."""
@@ -54,15 +63,20 @@ class TemporalFilter(Algorithm):
     def RequestUpdateExtent(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
         """Ask each input for the first step that is missing."""
         connected = self._connected(inputs)
-        for upstream, information in connected:
-            upstream.refresh(information, self.digest_options())
-        version = ([upstream.version for upstream, _ in connected], dict(self.options))
+        asked = Piece.asked_of(outputs.GetInformationObject(0))
+        shared = self.parallel and asked.of_a_rank
+        self._idle = asked.number > 0 and not shared
+        self.piece = asked._replace(ghosts=max(asked.ghosts, FRAME_GHOSTS)) if shared else Piece()
+        for port, (upstream, information) in enumerate(connected):
+            piece = self.input_piece(port) if shared else Piece()
+            upstream.refresh(information, self.digest_options(), piece)
+        version = ([upstream.version for upstream, _ in connected], dict(self.options), self.piece)
         if version != self._version:
             self._version, self._results = version, {}
         step = self.requested_step(outputs.GetInformationObject(0))
         wanted: list[Sequence[int]] = [()] * len(connected)
         try:
-            wanted = wanted if step in self._results else self.wanted(step)
+            wanted = wanted if step in self._results or self._idle else self.wanted(step)
             self._pending = step, wanted
         except RfcoreError as error:
             # Failing here would leave the old output on display.
@@ -81,6 +95,9 @@ class TemporalFilter(Algorithm):
         request.Remove(Pipeline.CONTINUE_EXECUTING())
         information = outputs.GetInformationObject(0)
         output = vtkDataObject.GetData(information)
+        if self._idle:
+            output.Initialize()
+            return 1
         try:
             result = self._advance(self._connected(inputs))
         except RfcoreError as error:
@@ -96,6 +113,19 @@ class TemporalFilter(Algorithm):
             output.GetInformation().Set(vtkDataObject.DATA_TIME_STEP(), float(time))
         return 1
 
+    def _receive(self, upstream: Upstream, information: Any) -> None:
+        if self.piece.pieces > 1 and any(
+            self.piece.gather(lambda: upstream.lacks_cells(information))
+        ):
+            if upstream.piece.pieces == 1:
+                raise InputError(
+                    "Under MPI, the input gives neither ghost cells nor the whole image. "
+                    "Connect this filter to the reader, or run on one rank."
+                )
+            upstream.take_all()
+        else:
+            self.piece.gather(lambda: upstream.receive(information))
+
     def _advance(self, connected: list[tuple[Upstream, Any]]) -> Any:
         if isinstance(self._pending, RfcoreError):
             raise self._pending
@@ -103,7 +133,7 @@ class TemporalFilter(Algorithm):
         if step not in self._results:
             missing = 0
             for (upstream, information), steps in zip(connected, wanted, strict=True):
-                upstream.receive(information)
+                self._receive(upstream, information)
                 missing += len(upstream.missing(steps))
             self.SetProgressText(self.title)
             self.UpdateProgress(1 - (missing + 1) / (sum(map(len, wanted)) + 1))

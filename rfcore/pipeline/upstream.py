@@ -11,6 +11,7 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import InputError
+from rfcore.pipeline.pieces import Piece
 from rfcore.times import nearest_step
 
 # Filters that shift or scale time round it, and readers then take the step before or after.
@@ -29,14 +30,26 @@ class Upstream:
         self.version: object = None
         self._asked: int | None = None
         self._side, self._misses = 1, 0
+        self.piece = Piece()
+        self.extent: tuple[int, ...] | None = None  # of all pieces of an image
 
-    def refresh(self, information: Any, settings: object) -> None:
+    def refresh(self, information: Any, settings: object, piece: Piece) -> None:
         """Forget all steps if the pipeline, or the settings that digest them, have changed."""
         producer = Pipeline.PRODUCER().GetExecutive(information)
         self.times = np.array(information.Get(Pipeline.TIME_STEPS()) or ())
-        version = (producer.GetPipelineMTime(), Pipeline.PRODUCER().GetPort(information), settings)
+        version = (
+            producer.GetPipelineMTime(),
+            Pipeline.PRODUCER().GetPort(information),
+            settings,
+            piece,
+        )
         if version != self.version:
-            self.version, self.steps, self._misses = version, {}, 0
+            self.version, self.steps, self._misses, self.piece = version, {}, 0, piece
+        self.extent = information.Get(Pipeline.WHOLE_EXTENT())
+
+    def take_all(self) -> None:
+        """Ask for whole steps from now on, since the input does not give the ghost cells."""
+        self.piece, self.steps = Piece(), {}
 
     def missing(self, wanted: Iterable[int]) -> list[int]:
         """The wanted steps that are not here yet."""
@@ -48,12 +61,9 @@ class Upstream:
         self.steps = {step: kept for step, kept in self.steps.items() if step in near}
 
     def request(self, information: Any, step: int | None) -> None:
-        """Ask for a whole step or, with None, for what upstream holds, so that it need not run."""
+        """Ask for a step or, with None, for what upstream holds, so that it need not run."""
         self._asked = step
-        if information.Has(Pipeline.WHOLE_EXTENT()):
-            information.Set(Pipeline.UPDATE_EXTENT(), information.Get(Pipeline.WHOLE_EXTENT()), 6)
-        information.Set(Pipeline.UPDATE_PIECE_NUMBER(), 0)
-        information.Set(Pipeline.UPDATE_NUMBER_OF_PIECES(), 1)
+        self.piece.ask(information)
         held = _time_of(vtkDataObject.GetData(information))
         # No rounding can make the first time give another step.
         if step is None or len(self.times) < 2 or (step == 0 and held == self.times[0]):
@@ -65,6 +75,11 @@ class Upstream:
             slack = max(NUDGE * np.diff(self.times).min(), 4 * np.spacing(np.abs(self.times).max()))
             time = np.clip(self.times[step] + self._side * slack, self.times[0], self.times[-1])
         information.Set(Pipeline.UPDATE_TIME_STEP(), float(time))
+
+    def lacks_cells(self, information: Any) -> bool:
+        """Whether the answer to the last request is a smaller piece than was asked for."""
+        data = vtkDataObject.GetData(information)
+        return self._asked is not None and not self.piece.lies_in(data, self.extent)
 
     def receive(self, information: Any) -> None:
         """Take in the data that answers the last request."""
@@ -87,6 +102,8 @@ def peek(information: Any, first: bool = False) -> Any:
     times = information.Get(Pipeline.TIME_STEPS())
     if times and (first or not information.Has(Pipeline.UPDATE_TIME_STEP())):
         information.Set(Pipeline.UPDATE_TIME_STEP(), times[0])
+    if first:
+        Piece().ask(information)
     Pipeline.PRODUCER().GetExecutive(information).Update(Pipeline.PRODUCER().GetPort(information))
     return vtkDataObject.GetData(information)
 

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore import defaults
+from rfcore.grid import Grid
 from rfcore.io import datasets, markers
 from rfcore.io.images import require_image
+from rfcore.pipeline.client import WORKER
+from rfcore.pipeline.pieces import whole_grid
 from rfcore.pipeline.temporal import TemporalFilter
 from rfcore.vortices.regions import vortex_regions
-from rfcore.vortices.results import Cores
+from rfcore.vortices.results import PROPERTIES, TALLY, Cores
 
 
 class _MeshFilter(TemporalFilter):
     output_type = "vtkPolyData"
+    parallel = True
 
     def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
         outputs.GetInformationObject(0).Remove(Pipeline.WHOLE_EXTENT())
@@ -27,9 +33,42 @@ class _MeshFilter(TemporalFilter):
         return [[step]]
 
     def find_cores(self, data: Any, min_confidence: float) -> Cores:
-        frame = datasets.image_to_frame(require_image(data))
-        cores: Cores = self.call("cores", frame=frame, min_confidence=min_confidence)
+        """The cores of a frame. Under MPI, each rank gets those of all."""
+        image = require_image(data)
+        datasets.get_array(image.GetPointData(), "SteadyVelocity")
+
+        def search(**piece: Any) -> Cores:
+            token = WORKER.latest_frame.get(datasets.frame_version(image))
+            found: Cores = self.call(
+                "cores",
+                lambda _: datasets.image_to_frame(image),
+                token=token,
+                min_confidence=min_confidence,
+                **piece,
+            )
+            return found
+
+        extent = self.inputs[0].extent
+        if self.piece.pieces == 1 or not extent:
+            return search()
+        grid, own = whole_grid(image, extent), self.piece._replace(ghosts=0).extent(extent)
+        corners = np.subtract(np.reshape(own, (3, 2)).T, image.GetExtent()[::2], dtype=float)
+        # The outer pieces also own what lies on the border, or across the seam of the globe.
+        outer = np.reshape(np.equal(own, extent), (3, 2)).T
+        corners = np.where(outer, [[-np.inf], [np.inf]], corners)[:, grid.axes]
+        top_speed = self.piece.greatest(datasets.image_to_frame(image).flow_velocity)
+        return self.joined(lambda: search(own=corners, top_speed=top_speed), grid)
+
+    def joined(self, job: Callable[[], Cores], grid: Grid) -> Cores:
+        """The cores that a job gives on all ranks."""
+        cores: Cores = self.call("join", pieces=self.piece.gather(job), grid=grid)
         return cores
+
+
+def _none_of(cores: Cores) -> Cores:
+    """What the other ranks give, as the first gives all cores."""
+    rows = {name: getattr(cores, name)[:0] for name in PROPERTIES}
+    return dataclasses.replace(cores, **rows, faint=None, tally=dict.fromkeys(TALLY, 0))
 
 
 class CoreFilter(_MeshFilter):
@@ -51,6 +90,8 @@ class CoreFilter(_MeshFilter):
     def compute(self, step: int) -> Any:
         """The cores as a mesh."""
         cores = self.inputs[0].steps[step]
+        if self.piece.number:
+            return markers.cores_to_mesh(_none_of(cores))
         if not len(cores):
             self.tell(f"No vortex at step {step}. {cores.explain()}", "")
         return markers.cores_to_mesh(cores)
@@ -83,7 +124,8 @@ class RegionFilter(CoreFilter):
     def digest(self, port: int, data: Any) -> Any:
         """The frame's image, with the array "Region"."""
         image = require_image(data)
-        regions = vortex_regions(datasets.image_to_frame(image), super().digest(port, data))
+        cores, frame = super().digest(port, data), datasets.image_to_frame(image)
+        regions = vortex_regions(frame, dataclasses.replace(cores, grid=frame.grid))
         return datasets.with_regions(image, regions)
 
     def compute(self, step: int) -> Any:
@@ -112,7 +154,8 @@ class TrackFilter(_MeshFilter):
     def digest(self, port: int, data: Any) -> Cores:
         """The cores of a step."""
         if data.IsA("vtkPointSet"):
-            return markers.mesh_to_cores(data)
+            cores = markers.mesh_to_cores(data)
+            return cores if self.piece.pieces == 1 else self.joined(lambda: cores, cores.grid)
         return self.find_cores(data, defaults.MIN_CONFIDENCE)
 
     def wanted(self, step: int) -> list[Sequence[int]]:
@@ -122,7 +165,8 @@ class TrackFilter(_MeshFilter):
     def compute(self, step: int) -> Any:
         """The tracks as a mesh."""
         cores = [self.inputs[0].steps[index] for index in self.wanted(step)[0]]
+        cores = [_none_of(cores[0])] if self.piece.number else cores
         tracks = self.call("link", cores=cores, max_gap=self.options["max_gap"])
-        if not len(tracks):
+        if not len(tracks) and not self.piece.number:
             self.tell(f"No vortex was found. {tracks.explain()}")
         return markers.tracks_to_mesh(tracks, self.options["time_scale"])

@@ -17,6 +17,7 @@ import numpy as np
 
 import rfcore
 from rfcore.errors import MissingTimesError, RfcoreError
+from rfcore.frames.tiles import as_box
 from rfcore.pipeline.messages import receive, send
 from rfcore.times import DT_OPTION, steps_around
 
@@ -43,6 +44,7 @@ class Service:
         self._load = load
         self._estimators: dict[str, FrameEstimator] = {}
         self._opened: dict[str, Series] = {}
+        self._latest: dict[str | None, rfcore.Frame] = {}
 
     @functools.cached_property
     def smoke(self) -> Any:
@@ -85,8 +87,14 @@ class Service:
         step: int,
         check: bool,
         options: dict[str, Any],
+        token: str,
+        region: list[tuple[int, int]] | None = None,
+        top_speed: float | None = None,
     ) -> rfcore.Frame:
-        """A frame. Calls with the same ``series`` have the same data and options."""
+        """A frame. Calls with the same ``series`` have the same data and options.
+
+        `cores` knows the latest by its ``token``. The rest is for a piece: see `FrameEstimator`.
+        """
         from rfcore.frames.estimation import FrameEstimator
         from rfcore.plausibility import measure, require_plausible
 
@@ -97,15 +105,26 @@ class Service:
                 steps = steps_around(step, 1, len(times))
                 motion = measure([estimator.flow[index] for index in steps], grid)
                 require_plausible(motion, float(np.diff(times[steps]).max()), grid)
-        return _remember(self._estimators, series, estimator).frame(step)
+        estimator.region = as_box(slice(*ends) for ends in region) if region else None
+        estimator.top_speed, self._latest = top_speed, {}
+        self._latest[token] = _remember(self._estimators, series, estimator).frame(step)
+        return self._latest[token]
 
     def residual(self, frame: rfcore.Frame, grid: rfcore.Grid, times: np.ndarray) -> np.ndarray:
         """The residual of a flow in a frame."""
         return rfcore.time_partial_residual(rfcore.Flow.lazy(self._load, grid, times), frame)
 
-    def cores(self, frame: rfcore.Frame, min_confidence: float) -> rfcore.Cores:
-        """The cores of a frame."""
-        return rfcore.vortex_cores(frame, min_confidence=min_confidence)
+    def cores(self, token: str | None, **options: Any) -> rfcore.Cores:
+        """The cores of a frame, which is loaded unless it is the latest."""
+        from rfcore.vortices.cores import cores_in_piece
+
+        return cores_in_piece(self._latest.get(token) or self._load(0), **options)
+
+    def join(self, pieces: list[rfcore.Cores], grid: rfcore.Grid) -> rfcore.Cores:
+        """The cores of all ranks."""
+        from rfcore.vortices.joining import join_pieces
+
+        return join_pieces(pieces, grid)
 
     def link(self, cores: list[rfcore.Cores], max_gap: int) -> rfcore.Tracks:
         """The tracks of a series of cores."""

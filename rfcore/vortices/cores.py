@@ -61,14 +61,37 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     min_confidence
         From 0 to 1. Lower it to see weaker vortices, and more false ones.
     """
-    if not 0 <= min_confidence <= 1:
-        raise InputError(f"min_confidence must be from 0 to 1, not {min_confidence}.")
+    return cores_in_piece(frame, min_confidence)
+
+
+def require_confidence(value: float, name: str = "min_confidence") -> None:
+    """Raise unless an option is a confidence."""
+    if not 0 <= value <= 1:
+        raise InputError(f"{name} must be from 0 to 1, not {value}.")
+
+
+def cores_in_piece(
+    frame: Frame,
+    min_confidence: float,
+    own: np.ndarray | None = None,
+    top_speed: float | None = None,
+) -> Cores:
+    """The cores between the corners ``own[2, 2]``, in cells, of a frame with ghost cells.
+
+    ``top_speed`` is that of the whole grid. Cores just outside are included, so that rounding
+    loses none.
+    """
+    require_confidence(min_confidence)
     grid = frame.grid
     mirrored = grid.spacing[0] * grid.spacing[1] < 0
     seen = _continued(frame.velocity, int(grid.periodic))[:, int(grid.periodic) :]
     cells = turning_zeros(seen[..., ::-1] if mirrored else seen)
     cells = cells.clip(0, np.subtract(seen.shape[1::-1], 1))
     position = grid.to_coordinates(cells)
+    low, high = (-np.inf, np.inf) if own is None else own
+    counted, near = (
+        np.asarray(((cells >= low - rim) & (cells < high + rim)).all(1)) for rim in (0, 0.05)
+    )
     columns, rows = np.rint(cells).astype(int).T
     nearest = rows, columns % grid.shape[1]
 
@@ -86,7 +109,8 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
             part[nearest].astype(float) for part in (frame.confidence, frame.uncertainty)
         )
 
-    top_speed = max(np.fmax.reduce(velocity, axis=None), -np.fmin.reduce(velocity, axis=None))
+    if top_speed is None:
+        top_speed = max(np.fmax.reduce(velocity, axis=None), -np.fmin.reduce(velocity, axis=None))
     # The swirl is NaN where the nearest point is masked, which fails this test too.
     swirling = swirl * rings.cell_size > ROUNDING * top_speed
     likely = np.flatnonzero(swirling & (confidence >= FAINT_SHARE * min_confidence))
@@ -98,17 +122,15 @@ def vortex_cores(frame: Frame, *, min_confidence: float = defaults.MIN_CONFIDENC
     radius = shapes["radius"]
     places = np.column_stack([places[kept], radius * (frame.confidence is not None)])
     single = strongest_apart(places, confidence[kept], INNER_SHARE * radius)
+    single = single[near[kept[single]]]
     kept, shapes = kept[single], {name: values[single] for name, values in shapes.items()}
     rows = {"position": position, "swirl": swirl, "drift": rings.drift, "confidence": confidence}
     rows = {name: values[kept] for name, values in {**rows, "uncertainty": uncertainty}.items()}
     rows, sure = rows | shapes, confidence[kept] >= min_confidence
-    left = [
-        len(cells),
-        swirling.sum(),
-        (swirling & (confidence >= min_confidence)).sum(),
-        sure.sum(),
-    ]
-    counts = [len(cells), *(-np.diff(left)).tolist(), int(np.isnan(top_speed))]
+    swirling &= counted
+    passed = counted, swirling, swirling & (confidence >= min_confidence), sure & counted[kept]
+    left = [int(np.count_nonzero(part)) for part in passed]
+    counts = [left[0], *(-np.diff(left)).tolist(), int(np.isnan(top_speed))]
     return Cores(
         **{name: values[sure] for name, values in rows.items()},
         faint={name: values[~sure] for name, values in rows.items()},

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from rfcore.frames.clips import Clips
 from rfcore.frames.filters import constant
-from rfcore.frames.tiles import Box, whole
+from rfcore.frames.tiles import Box, as_box, whole
 
 # The steps that are sampled at once have about this many points: on a CPU, what the cache holds.
 CPU_SAMPLED_POINTS, GPU_SAMPLED_POINTS = 2**17, 2**23
@@ -92,4 +92,4 @@ class Level(NamedTuple):
 
 
 def _stored(box: Box) -> Box:
-    return tuple(slice(part.start + 1, part.stop + 1) for part in box)
+    return as_box(slice(part.start + 1, part.stop + 1) for part in box)

@@ -51,7 +51,7 @@ class CnnMethod:
 
     def prepare(self, velocity: Tensor, points: int) -> list[Step]:
         """The steps without outliers or holes, in each view."""
-        images = {}
+        images: dict[tuple[int, str], Tensor] = {}
         for view in self.views:
             images |= view.prepare(velocity, points)
         return split_steps(images, images[0, "full"][:, :2])

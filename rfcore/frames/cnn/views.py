@@ -83,7 +83,7 @@ class View:
         wide, found, start = survey(clips, self.index, points), [], 0
         for own, run in itertools.groupby(self.rows.tolist()):
             stop = start + len(list(run))
-            rows, start = coarser((slice(start, stop),), self.block[1])[0], stop
+            rows, start = coarser((slice(start, stop),) * 2, self.block[1])[0], stop
             for box in tiles((rows, slice(0, self.shape[1])), points) if own else ():
                 outer = self.around(box)
                 marks = read_marks(self.estimate(network, clips, wide, outer)[0])

@@ -19,7 +19,7 @@ from rfcore.frames.filters import interpolate, quarter_turn
 from rfcore.frames.method import Solution
 from rfcore.frames.patch.domain import CELL, SIDE, STEPS, to_observer
 from rfcore.frames.patch.network import KIND, PatchNetwork
-from rfcore.frames.tiles import Box, within
+from rfcore.frames.tiles import Box, as_box, within
 from rfcore.weights import load_network
 
 # Patches are cut this many at a time on a CPU. On a GPU, each counts as this many points of a tile.
@@ -80,7 +80,7 @@ class PatchMethod:
         own = [place[part] for place, part in zip(self.places, box, strict=True)]
         used = [slice(int(place[0]), math.ceil(place[-1]) + 1) for place in own]
         rows, columns = (first[part] for first, part in zip(self.starts, used, strict=True))
-        outer = tuple(slice(int(first[0]), int(first[-1]) + SIDE) for first in (rows, columns))
+        outer = as_box(slice(int(first[0]), int(first[-1]) + SIDE) for first in (rows, columns))
         distances = clip.distances(0, STEPS // 2)
         fields, offsets = clip.stack("filled", distances, outer)[0, :, :2], clip.times(distances)[0]
         filled = clip.whole("data", distances)[:, 0, 0, 0].cpu().numpy() > 0
