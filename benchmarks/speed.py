@@ -1,6 +1,6 @@
-"""Time per step, from files to cores, through each interface and on several sizes of grid.
+"""Time every feature, from files on, through each interface and on several sizes of grid.
 
-python benchmarks/speed.py [--device cuda] [--sizes 128x128,640x80]
+python benchmarks/speed.py [--device cuda] [--sizes 128x128,640x80] [--only cnn,reading]
 """
 
 from __future__ import annotations
@@ -9,127 +9,177 @@ import argparse
 import contextlib
 import functools
 import io
+import json
+import logging
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyvista as pv
 
 import rfcore
+from flows import fastest, lattice_flow, print_heads, print_row
 from rfcore.cli.main import main as command_line
-from rfcore.io.datasets import velocity_image
+from rfcore.io import datasets
 from rfcore.io.vtk_files import write_collection, write_dataset
-
-STEPS = 20
-IN_PARAVIEW = """
-import sys, time
-from paraview import simple
-for _ in range(3):
-    start = time.perf_counter()
-    flow = simple.PVDReader(FileName=sys.argv[1])
-    frames = getattr(simple, sys.argv[2])(Input=flow, Device=sys.argv[3])
-    cores = simple.VortexCoreExtraction(Input=frames)
-    for moment in flow.TimestepValues:
-        cores.UpdatePipeline(moment)
-    print(time.perf_counter() - start)
-    assert frames.GetDataInformation().GetNumberOfPoints()
-"""
+from rfcore.pictures.figures import save_comparison
 
 
-def lattice_flow(width: int, height: int) -> rfcore.Flow:
-    """A noisy lattice of vortices, 30 cells apart, in a stream."""
-    y, x = np.indices((height, width), np.float32) * np.pi / 30
-    phase = x - np.arange(STEPS, dtype=np.float32).reshape(-1, 1, 1) * np.pi / 30
-    velocity = np.stack([2 + np.sin(phase) * np.cos(y), -np.cos(phase) * np.sin(y)], -1)
-    velocity += 0.01 * np.random.default_rng(0).standard_normal(velocity.shape, np.float32)
-    return rfcore.Flow(velocity, (1, 1), dt=0.5)
+class Job(NamedTuple):
+    """All stages up to the last one, with some options of the frames."""
+
+    last: str
+    options: dict[str, Any]
 
 
-def write_flow(folder: Path, width: int, height: int) -> Path:
-    """That flow as a .pvd series."""
-    flow = lattice_flow(width, height)
+LINEAR = {"method": "linear"}
+JOBS = {
+    "reading": Job("reading", {}),
+    "cnn": Job("frames", {"method": "cnn"}),
+    "cnn, cores": Job("cores", {"method": "cnn"}),
+    "patch-cnn": Job("frames", {"method": "patch-cnn", "stride": 16}),
+    "linear": Job("frames", LINEAR),
+    **{
+        f"linear, {name}": Job("frames", {**LINEAR, "invariance": name})
+        for name in ("translation", "similarity", "affine", "displacement")
+    },
+    **{
+        f"linear, {name}": Job(name, LINEAR)
+        for name in ("residual", "cores", "regions", "tracks", "writing", "picture")
+    },
+}
+
+
+def write_flow(folder: Path, flow: rfcore.Flow) -> Path:
+    """A flow as a .pvd series."""
     files = {moment: folder / f"{step}.vti" for step, moment in enumerate(flow.times)}
     for file, velocity in zip(files.values(), flow, strict=True):
-        write_dataset(file, velocity_image(velocity, flow.grid))
+        write_dataset(file, datasets.velocity_image(velocity, flow.grid))
     write_collection(folder / "flow.pvd", files)
     return folder / "flow.pvd"
 
 
-def fastest(job: Callable[[], object]) -> float:
-    """The seconds of the best of three runs."""
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        job()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
+def library(path: Path, last: str, options: dict[str, Any]) -> None:
+    flow = rfcore.read(path)
+    if last == "reading":
+        deque(flow, 0)
+    elif last == "tracks":
+        rfcore.track(flow, **options)
+    elif last == "picture":
+        frame = rfcore.reference_frame(flow, len(flow) // 2, **options)
+        save_comparison(path.with_name("picture.png"), flow[frame.step], {"Steady": frame})
+    else:
+        stage = {
+            "frames": lambda frame: (frame.velocity, frame.parameters, frame.vorticity),
+            "residual": functools.partial(rfcore.time_partial_residual, flow),
+            "cores": rfcore.vortex_cores,
+            "regions": lambda frame: rfcore.vortex_regions(frame, rfcore.vortex_cores(frame)),
+            "writing": lambda frame: write_dataset(
+                path.with_name("frame.vti"), datasets.frame_to_image(frame)
+            ),
+        }
+        deque(map(stage[last], rfcore.reference_frames(flow, **options)), 0)  # type: ignore[call-overload]
 
 
-def library(path: Path, method: str, device: str) -> None:
-    for frame in rfcore.reference_frames(rfcore.read(path), method, device=device):
-        rfcore.vortex_cores(frame)
+def pyvista(path: Path, last: str, options: dict[str, Any]) -> None:
+    reader: Any = pv.get_reader(path)
+    if last == "reading":
+        deque(rfcore.pv.to_flow(reader), 0)
+    elif last == "tracks":
+        rfcore.pv.track(reader, **options)
+    elif last == "picture":
+        image = rfcore.pv.reference_frame(reader, reader.number_time_points // 2, **options)
+        rfcore.pv.plot_frame(image, off_screen=True, screenshot=path.with_name("picture.png"))
+    else:
+        flow = rfcore.pv.to_flow(reader)
+        stage = {
+            "frames": id,
+            "residual": functools.partial(rfcore.pv.time_partial_residual, flow),
+            "cores": rfcore.pv.vortex_cores,
+            "regions": rfcore.pv.vortex_regions,
+            "writing": lambda image: write_dataset(path.with_name("frame.vti"), image),
+        }
+        deque(map(stage[last], rfcore.pv.reference_frames(flow, **options)), 0)
 
 
-def pyvista(path: Path, method: str, device: str) -> None:
-    for frame in rfcore.pv.reference_frames(pv.get_reader(path), method, device=device):
-        rfcore.pv.vortex_cores(frame)
-
-
-def extract(path: Path, method: str, device: str) -> None:
-    words = ["extract", str(path), "--method", method, "--device", device, "--overwrite"]
-    with (
-        contextlib.redirect_stdout(io.StringIO()),
-        contextlib.redirect_stderr(io.StringIO()) as log,
-    ):
-        status = command_line([*words, "--out", str(path.parent / "out")])
+def command(path: Path, last: str, options: dict[str, Any]) -> None:
+    """`rfcore info`, or `rfcore extract`, which always does all stages but the residual."""
+    words = ["extract", str(path), "--overwrite", "--out", str(path.parent / "out")]
+    words += [f"--{name}={value}" for name, value in options.items()]
+    log = io.StringIO()
+    with contextlib.redirect_stdout(log), contextlib.redirect_stderr(log):
+        status = command_line(["info", str(path)] if last == "reading" else words)
     if status:
         sys.exit(log.getvalue())
 
 
-def paraview(path: Path, method: str, device: str) -> float:
-    """The seconds of the best run in pvpython, or NaN if it does not run."""
-    name = {"cnn": "ReferenceFrameCNN", "linear": "ReferenceFrameLinear"}[method]
-    command = [
+def paraview(path: Path, jobs: Sequence[Job], device: str, runs: int) -> list[float]:
+    """The seconds of each job in pvpython."""
+    script = Path(__file__).with_name("speed_in_paraview.py")
+    words = [
         sys.executable,
         "-m",
         "rfcore",
         "pvpython",
-        "-c",
-        IN_PARAVIEW,
-        str(path),
-        name,
+        script,
+        path,
         device,
+        runs,
+        json.dumps(jobs),
     ]
-    run = subprocess.run(command, capture_output=True, text=True)
-    return np.nan if run.returncode else min(map(float, run.stdout.split()))
+    if shutil.which("xvfb-run"):
+        words = ["xvfb-run", "-a", "-s", "-screen 0 1280x1024x24 -noreset", *words]
+    run = subprocess.run(list(map(str, words)), capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stdout + run.stderr)
+    return list(json.loads(run.stdout.splitlines()[-1]))
+
+
+def compare(size: str, names: Sequence[str], device: str, folder: Path) -> None:
+    """Print the rows of one size."""
+    width, height = map(int, size.split("x"))
+    steps, runs = (26, 3) if width * height < 10**6 else (6, 1) if width < 4000 else (2, 1)
+    path = write_flow(folder, lattice_flow(width, height, steps))
+    in_paraview = paraview(path, [JOBS[name] for name in names], device, runs)
+    for name, filtered in zip(names, in_paraview, strict=True):
+        last, options = JOBS[name]
+        setting = (path, last, {**options, "device": device} if options else {})
+        base, wrapped = (
+            fastest(functools.partial(job, *setting), runs) for job in (library, pyvista)
+        )
+        count, cells = 1 if last == "picture" else steps, []
+        for seconds in (wrapped, filtered):
+            over = seconds > 1.3 * base + 0.015 * count
+            cells.append(f"{seconds / base:.2f}" + " (over)" * over)
+        has_command = last in ("reading", "frames")
+        extracted = fastest(functools.partial(command, *setting), 1) if has_command else 0
+        cells.append(f"{extracted / base:.1f}" * has_command)
+        print_row(size.replace("x", " × "), name, f"{base / count * 1e3:.1f}", *cells)  # noqa: RUF001
 
 
 def main() -> None:
-    """Print a table in Markdown."""
+    """Print a table in Markdown. "(over)" marks more than 1.3 times the library, plus 15 ms."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--sizes", default="128x128,640x80,512x512")
+    parser.add_argument("--sizes", default="128x128,640x80,1024x1024,4096x4096")
+    parser.add_argument("--only", help="the jobs whose names end in one of these")
     options = parser.parse_args()
-    print(
-        "| Grid | Method | Library, ms | PyVista | ParaView | `rfcore extract` |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for size in options.sizes.split(","):
-        with tempfile.TemporaryDirectory() as folder:
-            path = write_flow(Path(folder), *map(int, size.split("x")))
-            for method in ("linear", "cnn"):
-                setting = (path, method, options.device)
-                base, *others = (
-                    fastest(functools.partial(job, *setting)) for job in (library, pyvista, extract)
-                )
-                others.insert(1, paraview(*setting))
-                ratios = " | ".join(f"{seconds / base:.2f}x" for seconds in others)
-                print(f"| {size} | {method} | {base / STEPS * 1e3:.1f} | {ratios} |", flush=True)
+    logging.disable(logging.WARNING)
+    names = [name for name in JOBS if name.endswith(tuple((options.only or "").split(",")))]
+    with tempfile.TemporaryDirectory() as folder:
+        # Imports and the weights are loaded once, whatever the size.
+        small = write_flow(Path(folder), lattice_flow(64, 64, 3))
+        for job in (JOBS[name] for name in names):
+            for interface in (library, pyvista, command):
+                interface(small, *job)
+        print_heads("Grid", "Job", "Library, ms", "PyVista", "ParaView", "Command")
+        for size in options.sizes.split(","):
+            compare(size, names, options.device, Path(folder))
 
 
 if __name__ == "__main__":

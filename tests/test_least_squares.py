@@ -49,7 +49,8 @@ def test_solution_and_residual_match_lstsq(basis, seed, radius, dy):
     rng = np.random.default_rng(seed)
     parts, valid = rng.normal(size=(4, 2, 17, 23)), rng.random((17, 23)) > 0.1
     flow, mask = Derivatives(*torch.tensor(parts)), torch.tensor(valid)
-    fitted = observers.ObserverFit(radius, basis)(flow, mask, (1, dy), flow.v.max())
+    batch = Derivatives(*torch.tensor(parts)[:, None])
+    fitted = observers.ObserverFit(radius, basis)(batch, mask[None], (1, dy), torch.ones(1))[0]
     sums = WindowSums(flow, Geometry(mask, (1, dy), Tile.whole((17, 23), radius), basis))
     trial = rng.normal(size=fitted.shape)
     mean_squares = sums.mean_square(torch.tensor(trial).unbind())

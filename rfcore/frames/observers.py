@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -59,28 +60,46 @@ class ObserverFit:
         guidance: Sequence[Tensor] = (),
         mean_gradient: bool = False,
     ) -> Tensor:
-        """Coefficients ``[..., coefficient, y, x]``; ``guidance`` is a prior and a damping.
+        """Coefficients ``[step, coefficient, y, x]``; ``guidance`` is a prior and a damping.
 
         With ``mean_gradient``, the mean v_x and v_y of each window follow the coefficients.
         """
-        shape, basis, stride = valid.shape[-2:], self.basis, self.stride
-        valid, lattice = valid.to(flow.v.dtype), [-(-size // stride) for size in shape]
-        count, degree = 2 * len(basis.fields) + 4 * mean_gradient, basis.degrees[-1]
-        results = flow.v.new_empty(*valid.shape[:-2], count, *lattice)
+        shape, valid = valid.shape[-2:], valid.to(flow.v.dtype)
+        count = 2 * len(self.basis.fields) + 4 * mean_gradient
+        lattice = [-(-size // self.stride) for size in shape]
+        results = flow.v.new_empty(len(valid), count, *lattice)
+        degree = self.basis.degrees[-1]
+        sides = GPU_TILE_SIDES if valid.is_cuda and degree < 2 else TILE_SIDES[degree]
+        # On a CPU, only as many steps of a batch go together as fill one tile.
+        size = len(valid) if valid.is_cuda else max(math.prod(sides) // math.prod(shape), 1)
+        for group in (slice(k, k + size) for k in range(0, len(valid), size)):
+            own = Derivatives(*(part[group] for part in flow))
+            given = [top_speed.double()[group], *(part[group] for part in guidance)]
+            self._fill(results[group], own, valid[group], spacing, sides, given)
+        return results if self.stride == 1 else _filled_in(results)[..., *whole(shape)].contiguous()
+
+    def _fill(
+        self,
+        results: Tensor,
+        flow: Derivatives,
+        valid: Tensor,
+        spacing: Spacing,
+        sides: Sequence[int],
+        given: Sequence[Tensor],
+    ) -> None:
+        shape, stride, (top_speed, *guidance) = valid.shape[-2:], self.stride, given
         dy = valid.new_ones(shape[0], 1, dtype=torch.float64) * spacing[1]
         kept = self._kept(valid, functional.pad(dy[:, 0], (0, 1), value=spacing[0]))
-        sides = GPU_TILE_SIDES if valid.is_cuda and degree < 2 else TILE_SIDES[degree]
-        boxes = cover(whole(lattice), [max(side, 8 * self.radius) // stride for side in sides])
-        for index, box in enumerate(boxes):
+        lengths = [max(side, 8 * self.radius) // stride for side in sides]
+        for index, box in enumerate(cover(whole(results.shape[-2:]), lengths)):
             region = as_box(slice(p.start * stride, (p.stop - 1) * stride + 1, stride) for p in box)
             tile = Tile(region, shape, self.radius, stride)
             part, steps = (..., *tile.with_halo), (spacing[0], dy[tile.with_halo[0]])
-            geometry = kept.get(index) or Geometry(valid[part].clone(), steps, tile, basis)
-            if degree < 2 and valid.numel() <= MOST_KEPT:
+            geometry = kept.get(index) or Geometry(valid[part].clone(), steps, tile, self.basis)
+            if self.basis.degrees[-1] < 2 and valid.numel() <= MOST_KEPT:
                 kept[index] = geometry
             sums = WindowSums(Derivatives(*(field[part] for field in flow)), geometry, once=True)
-            terms = sums.solve(top_speed.double(), *(field[..., *region] for field in guidance))
-            terms += sums.mean_gradient() if mean_gradient else []
+            terms = sums.solve(top_speed, *(field[..., *region] for field in guidance))
+            terms += sums.mean_gradient() if results.shape[-3] > len(terms) else []
             for place, term in zip(results[..., *box].unbind(-3), terms, strict=True):
                 place.copy_(term)
-        return results if stride == 1 else _filled_in(results)[..., *whole(shape)].contiguous()

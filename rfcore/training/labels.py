@@ -106,7 +106,8 @@ def label_cores(clip: Clip, exact: Derivatives, fluid: Tensor) -> Labels:
 
     views = []
     for radius in WINDOWS:
-        drift = ObserverFit(radius)(flow, fluid, spacing, flow.v.abs().max())[:2]
+        batch, top_speed = Derivatives(*(part[None] for part in flow)), flow.v.abs().max()[None]
+        drift = ObserverFit(radius)(batch, fluid[None], spacing, top_speed)[0, :2]
         zeros = turning_zeros((v - drift).permute(1, 2, 0).numpy())
         views.append(zeros[bilinear(roundness[..., None], zeros)[:, 0] > 0.3])
     peaks = (np.abs(curl) == ndimage.maximum_filter(np.abs(curl), 7)) & (roundness > 0.7)

@@ -1,6 +1,6 @@
-"""The stages around the frames: reading tables and meshes, measuring, linking and writing.
+"""Reading tables and meshes, against the libraries that only parse them.
 
-python benchmarks/stages.py
+python benchmarks/readers.py
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import pandas as pd
 import pyvista as pv
 
 import rfcore
-from speed import fastest, lattice_flow
+from flows import fastest, lattice_flow
 
 
 def tables(folder: Path, flow: rfcore.Flow) -> Iterator[tuple[str, str, float]]:
@@ -49,33 +49,14 @@ def meshes(folder: Path, flow: rfcore.Flow) -> Iterator[tuple[str, str, float]]:
     )
 
 
-def vortices(folder: Path, flow: rfcore.Flow) -> Iterator[tuple[str, str, float]]:
-    """What follows a frame, against the default method's frame."""
-    frames = list(rfcore.reference_frames(flow))
-    cores = [rfcore.vortex_cores(frame) for frame in frames]
-    tracks, base = rfcore.link(cores), fastest(lambda: list(rfcore.reference_frames(flow)))
-
-    def save() -> None:
-        for suffix in ("csv", "nc", "vtp"):
-            tracks.save(folder / f"tracks.{suffix}", overwrite=True)
-
-    for name, job in {
-        "Cores and their properties": lambda: list(map(rfcore.vortex_cores, frames)),
-        "Regions": lambda: list(map(rfcore.vortex_regions, frames, cores)),
-        "Tracks": lambda: rfcore.link(cores),
-        "Saving tracks, in all three formats": save,
-    }.items():
-        yield name, "the frames", fastest(job) / base
-
-
 def main() -> None:
     """Print a table in Markdown."""
     logging.disable(logging.WARNING)
     sizes = (128, 64), (400, 300)
     rows: dict[str, str] = {}
     for width, height in sizes:
-        flow = lattice_flow(width, height)
-        for stage in (tables, meshes, vortices):
+        flow = lattice_flow(width, height, 20)
+        for stage in (tables, meshes):
             with tempfile.TemporaryDirectory() as folder:
                 for name, against, ratio in stage(Path(folder), flow):
                     rows[name] = f"{rows.get(name, f'| {name} | {against} |')} {ratio:.2f} |"
