@@ -143,7 +143,7 @@ def paraview(path: Path, jobs: Sequence[Job], device: str, runs: int) -> list[fl
 def compare(size: str, names: Sequence[str], device: str, folder: Path) -> None:
     """Print the rows of one size."""
     width, height = map(int, size.split("x"))
-    steps, runs = (26, 3) if width * height < 10**6 else (6, 1) if width < 4000 else (2, 1)
+    steps, runs = (26, 3) if width * height < 10**6 else (6, 2) if width < 4000 else (2, 1)
     path = write_flow(folder, lattice_flow(width, height, steps))
     in_paraview = paraview(path, [JOBS[name] for name in names], device, runs)
     for name, filtered in zip(names, in_paraview, strict=True):
