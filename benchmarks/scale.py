@@ -108,6 +108,7 @@ def _crowd(count: int, steps: int) -> list[rfcore.Cores]:
 def tracking() -> None:
     """Linking, and the summary of the tracks."""
     print_heads("Vortices a step", "Steps", "Tracks", "µs a vortex and step")
+    rfcore.link(_crowd(4, 2)).summary()
     for count, steps in ((1024, 25), (10_000, 25), (1024, 250), (10_000, 250)):
         cores, start = _crowd(count, steps), time.perf_counter()
         summary = rfcore.link(cores).summary()

@@ -1,17 +1,20 @@
 """The properties of cores, and their tracks."""
 
 import dataclasses
+from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
 import analytic
 import rfcore
 from analytic import Motion, lamb_oseen, moving
 from rfcore.io.markers import cores_to_mesh, mesh_to_cores
 from rfcore.resources import SAMPLE_DATA
+from rfcore.vortices import matching
 from rfcore.vortices.results import PROPERTIES
 from rfcore.vortices.zeros import turning_zeros
 
@@ -159,3 +162,16 @@ def test_faint_candidates_carry_on_a_track_but_start_none():
 def test_link_refuses_steps_out_of_order():
     with pytest.raises(rfcore.InputError, match="order of time"):
         rfcore.link([cores_at(1, [], (0, 0)), cores_at(0, [], (0, 0))])
+
+
+@given(seed=st.integers(0, 2**32), count=st.integers(0, 120))
+def test_matching_in_groups_is_the_cheapest_matching(seed, count):
+    rng = np.random.default_rng(seed)
+    old, new = np.divmod(rng.choice(60 * 70, count, replace=False), 70)
+    table = np.ones((60, 70))
+    table[old, new] = rng.random(count)
+    with mock.patch.object(matching, "GROUP_PAIRS", 5):
+        rows, columns = matching._cheapest_pairs(old, new, table[old, new], table.shape)
+    assert len(set(rows)) == len(set(columns)) == len(rows)
+    best = (1 - table[linear_sum_assignment(table)]).sum()
+    assert (1 - table[rows, columns]).sum() == pytest.approx(best)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
 from rfcore.grid import Grid
@@ -19,6 +19,7 @@ SLACK_CELLS, SLACK_RADII, SLACK_TRAVEL = 3.5, 0.2, 0.35
 JUMP_RADII = 0.9
 # A vortex joins another if it vanishes within these multiples of the other's radius and its own.
 JOIN_RADII, JOIN_OWN_RADII = 1.6, 1.2
+GROUP_PAIRS = 500
 
 Rows = dict[str, np.ndarray]
 
@@ -47,17 +48,31 @@ def _near(grid: Grid, rows: Rows, old: np.ndarray, new: np.ndarray, room: np.nda
     return _Pairs(first, second, np.linalg.norm(miss, axis=1))
 
 
+def _cheapest_of_group(old: np.ndarray, new: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    (olds, old), (news, new) = (np.unique(part, return_inverse=True) for part in (old, new))
+    singles = np.arange(len(olds))
+    places = np.r_[old, singles], np.r_[new, len(news) + singles]
+    # The matcher reads a weight of zero as no edge.
+    weights = 1 + np.r_[cost, np.ones(len(olds))]
+    graph = sparse.csr_matrix((weights, places), shape=(len(olds), len(olds) + len(news)))
+    rows, columns = min_weight_full_bipartite_matching(graph)
+    paired = columns < len(news)
+    return np.stack([olds[rows[paired]], news[columns[paired]]])
+
+
 def _cheapest_pairs(
     old: np.ndarray, new: np.ndarray, cost: np.ndarray, counts: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A one-to-one choice among the listed pairs, in which staying single costs 1."""
-    singles = np.arange(counts[0])
-    places = np.r_[old, singles], np.r_[new, counts[1] + singles]
-    # The matcher reads a weight of zero as no edge.
-    weights = 1 + np.r_[cost, np.ones(counts[0])]
-    graph = sparse.csr_matrix((weights, places), shape=(counts[0], sum(counts)))
-    rows, columns = min_weight_full_bipartite_matching(graph)
-    return rows[columns < counts[1]], columns[columns < counts[1]]
+    links = sparse.csr_matrix((np.ones(len(old)), (old, counts[0] + new)), (sum(counts),) * 2)
+    # The matcher's time grows with the square of its input, so it gets whole clusters in groups.
+    cluster = connected_components(links, directed=False)[1][old]
+    group = (np.bincount(cluster).cumsum() // GROUP_PAIRS)[cluster]
+    order = np.argsort(group, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else []
+    chosen = [_cheapest_of_group(old[part], new[part], cost[part]) for part in parts]
+    first, second = np.concatenate([np.empty((2, 0), int), *chosen], 1)
+    return first, second
 
 
 def match(

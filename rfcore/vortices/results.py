@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -165,7 +166,7 @@ class Tracks(Vortices):
         """The number of rows of each track."""
         return np.bincount(self.track)
 
-    @property
+    @functools.cached_property
     def pieces(self) -> np.ndarray:
         """The number of each row's line in a drawing: a track breaks at the seam of the globe."""
         jumps = np.abs(np.diff(self.grid.beside(self.position)[:, 0])) > 180
