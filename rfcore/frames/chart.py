@@ -61,8 +61,11 @@ class Chart:
         return (self.spacing[0], self.spacing[1][box[0]]) if self.grid.geographic else self.spacing
 
     def draw(self, field: np.ndarray, degrees: Sequence[int] = (0,)) -> Tensor:
-        """Vectors ``[..., y, x, 2]``, or coefficients of some degrees, as ``[..., ., y, x]``."""
-        images = to_tensor(field, self.device)
+        """Vectors ``[y, x, 2]``, or coefficients of the given degrees, as ``[., y, x]``."""
+        return self.place(to_tensor(field, self.device), degrees)
+
+    def place(self, images: Tensor, degrees: Sequence[int] = (0,)) -> Tensor:
+        """`draw`, for images ``[..., channel, y, x]`` of the grid."""
         if self.grid.geographic:
             images = (images / self.powers(degrees)).masked_fill_(self._polar, torch.nan)
         if self.overlap:

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.devices import choose_device, full_precision, keep_freed_memory
+from rfcore.devices import choose_device, full_precision, keep_freed_memory, upload
 from rfcore.errors import InputError, SetupError
 from rfcore.flow import Flow
 from rfcore.frames.assembly import Assembler
@@ -146,13 +146,11 @@ class FrameEstimator:
         torch.cuda.empty_cache()
 
     def _run(self, steps: Sequence[int]) -> Iterator[Frame]:
-        size = self.plan.batch
-        threads = self.plan.threads if len(steps) > size else 0
+        batches = self.plan.batches(steps)
+        threads = self.plan.threads if len(batches) > 1 else 0
         try:
             with crew(threads) as submit:
-                jobs = (
-                    self._start(steps[k : k + size], submit) for k in range(0, len(steps), size)
-                )
+                jobs = (self._start(batch, submit) for batch in batches)
                 yield from itertools.chain.from_iterable(in_order(jobs, 2 * threads))
         finally:
             self._prepared = {
@@ -177,15 +175,16 @@ class FrameEstimator:
     ) -> dict[int, tuple[Future[list[Step]], int]]:
         missing, size = [step for step in steps if step not in self._prepared], self.plan.batch
         for batch in (missing[k : k + size] for k in range(0, len(missing), size)):
-            fields = [self.flow[step] for step in batch]
-            velocity = self._chart.draw(np.stack(fields) if len(fields) > 1 else fields[0][None])
-            del fields
-            job = submit(self._prepare_batch, velocity)
+            fields = [upload(torch.from_numpy(self.flow[k]), self._chart.device) for k in batch]
+            job = submit(self._prepare_batch, fields)
             self._prepared |= {step: (job, index) for index, step in enumerate(batch)}
         return {step: self._prepared[step] for step in steps}
 
-    def _prepare_batch(self, velocity: Tensor) -> list[Step]:
+    def _prepare_batch(self, fields: list[Tensor]) -> list[Step]:
         with torch.inference_mode(), full_precision():
+            velocity = torch.stack([field.movedim(-1, 0) for field in fields]).contiguous()
+            fields.clear()
+            velocity = self._chart.place(velocity)
             steps = self._method.prepare(velocity.div_(self._speed), self.plan.points)
             return [shelve(step) for step in steps] if self.plan.shelve else steps
 
@@ -205,10 +204,15 @@ class FrameEstimator:
             images = self._assembler.images(
                 self._method.solver(clips, points), windows, box, points
             )
-        return [
+        frames = [
             self._assembler.frame(own, step, float(self.flow.times[step]))
             for own, step in zip(images, steps, strict=True)
         ]
+        if self.plan.threads > 1:
+            # In the caller's thread these would wake torch's own, which then spin on our cores.
+            for frame in frames:
+                frame.fetch("velocity", "vorticity")
+        return frames
 
 
 def reference_frame(

@@ -66,9 +66,9 @@ class Frame:
     def __getstate__(self) -> dict[str, Any]:
         return self.fetch()
 
-    def fetch(self) -> dict[str, Any]:
-        """All attributes. After this, the frame holds nothing on a GPU."""
-        return {part.name: getattr(self, part.name) for part in fields(self)}
+    def fetch(self, *names: str) -> dict[str, Any]:
+        """Some attributes, or else all. Then the frame holds nothing more on a GPU."""
+        return {name: getattr(self, name) for name in names or [f.name for f in fields(self)]}
 
     def coefficients_at(self, points: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
         """``coefficients[points]``, without making those of all other points."""

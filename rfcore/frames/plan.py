@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -52,6 +53,13 @@ class Plan(NamedTuple):
         spare = max(SPARE_BYTES_PER_POINT * min(size * batch, CPU_POINTS), LEAST_SPARE_BYTES)
         shelve = held_steps * size > MOST_HELD_POINTS
         return cls(CPU_POINTS, batch, threads * (threads > 1), shelve, spare)
+
+    def batches(self, steps: Sequence[int]) -> list[Sequence[int]]:
+        """Steps in batches of about one size, of which each thread gets as many."""
+        threads = max(self.threads, 1)
+        count = min(math.ceil(len(steps) / (self.batch * threads)) * threads, len(steps))
+        edges = [len(steps) * k // count for k in range(count + 1)]
+        return [steps[first:stop] for first, stop in itertools.pairwise(edges)]
 
     def smaller(self) -> Plan | None:
         """One that needs less memory, if there is any."""

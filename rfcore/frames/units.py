@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rfcore.devices import upload
 from rfcore.flow import Flow
 from rfcore.frames.frame import Frame
 from rfcore.times import steps_around
@@ -49,8 +48,8 @@ class Window:
 
 
 def to_tensor(field: np.ndarray, device: torch.device) -> Tensor:
-    """From ``[..., y, x, channel]`` to ``[..., channel, y, x]``."""
-    return upload(torch.from_numpy(field), device).movedim(-1, -3).contiguous()
+    """From ``[y, x, channel]`` to ``[channel, y, x]``."""
+    return torch.from_numpy(field).to(device).permute(2, 0, 1).contiguous()
 
 
 def to_array(images: Tensor) -> np.ndarray:
