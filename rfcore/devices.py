@@ -27,6 +27,9 @@ def choose_device(name: str) -> torch.device:
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise SetupError(f"torch finds no device {name!r}. Use 'cpu', or run `rfcore doctor`.")
+    if device.type == "cuda" and device.index is None:
+        # Each thread has its own current device.
+        return torch.device("cuda", torch.cuda.current_device())
     return device
 
 
@@ -37,8 +40,15 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
     with torch.cuda.stream(_upload_stream(device)):
         # This waits for its own stream alone.
         copy = tensor.to(device)
-    copy.record_stream(torch.cuda.current_stream(device))
+    for user in (torch.cuda.current_stream(device), torch.cuda.default_stream(device)):
+        copy.record_stream(user)
     return copy
+
+
+def finish(device: torch.device) -> None:
+    """Wait for this thread's work on a device, so that any stream may use its results."""
+    if device.type == "cuda":
+        torch.cuda.current_stream(device).synchronize()
 
 
 @functools.cache

@@ -32,7 +32,7 @@ def flow_of(shape=(96, 160), steps=9):
 def test_cuda_agrees_with_the_cpu(options):
     series = (rfcore.reference_frames(flow_of(), device=d, **options) for d in (DEVICE, "cpu"))
     for frame, expected in zip(*series, strict=True):
-        assert_same_frame(frame, expected, 1e-3, 0.05)
+        assert_same_frame(frame, expected, 1e-2 if "stride" in options else 1e-3, 0.05)
         np.testing.assert_allclose(frame.vorticity, expected.vorticity, atol=1e-4)
 
 

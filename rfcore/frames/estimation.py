@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.devices import choose_device, full_precision, keep_freed_memory, upload
+from rfcore.devices import choose_device, finish, full_precision, keep_freed_memory, upload
 from rfcore.errors import InputError, SetupError
 from rfcore.flow import Flow
 from rfcore.frames.assembly import Assembler
@@ -204,6 +204,7 @@ class FrameEstimator:
             images = self._assembler.images(
                 self._method.solver(clips, points), windows, box, points
             )
+        finish(self._chart.device)
         frames = [
             self._assembler.frame(own, step, float(self.flow.times[step]))
             for own, step in zip(images, steps, strict=True)

@@ -24,6 +24,8 @@ from rfcore.weights import load_network
 
 # Patches are cut this many at a time on a CPU. On a GPU, each counts as this many points of a tile.
 CPU_BATCH, POINTS_PER_PATCH = 256, 256
+# Far beyond the speeds of the training data, and safe in half precision.
+LARGEST_INPUT = 300.0
 
 
 class PatchMethod:
@@ -68,11 +70,13 @@ class PatchMethod:
 
     def _frames(self, block: Tensor, starts: Tensor, points: int) -> Tensor:
         """The network's six numbers for the patches of ``block[step, y, x, 2]``."""
+        block = block.clamp(-LARGEST_INPUT, LARGEST_INPUT)
         patches = block.unfold(1, SIDE, 1).unfold(2, SIDE, 1).permute(1, 2, 0, 4, 5, 3)
         size = max(points // POINTS_PER_PATCH, 1) if block.is_cuda else CPU_BATCH
-        frames = torch.cat(
-            [self.network(patches[y, x]) for x, y in starts.flatten(1).split(size, 1)]
-        )
+        batches = starts.flatten(1).split(size, 1)
+        # This network is too coarse for half precision to matter, and is a GPU's whole time.
+        with torch.autocast(block.device.type, torch.float16, enabled=block.is_cuda):
+            frames = torch.cat([self.network(patches[y, x]) for x, y in batches])
         return frames.view(*starts.shape[1:], -1)
 
     def _observers(self, clip: Clips, box: Box, points: int) -> Tensor:
