@@ -72,7 +72,7 @@ def test_window_sums_of_tiles(seed, radius, height, stride):
     expected = ndimage.uniform_filter(image, size, mode="constant") * size**2
     for region in cover(whole(image.shape), (5, 9)):
         tile = Tile(region, image.shape, radius, stride)
-        (sums,) = tile.sums([torch.tensor(image[tile.with_halo])[None]], [1])
+        (sums,) = tile.sums([[(torch.tensor(image[tile.with_halo])[None], None)]])
         np.testing.assert_allclose(sums[0], expected[region][::stride, ::stride], atol=1e-9)
 
 

@@ -15,7 +15,7 @@ from torch.nn import functional
 from rfcore.frames.tiles import Box, box_shape, tiles, within
 
 # Up to this many pixels for each tap, one product with a matrix is faster than a sum of shifts.
-DENSE_PIXELS = 16
+CPU_DENSE_PIXELS, GPU_DENSE_PIXELS = 4, 32
 
 
 @functools.lru_cache(maxsize=256)
@@ -56,7 +56,7 @@ def blur(images: Tensor, sigma: float) -> Tensor:
     taps = _taps(sigma)
     for axis in (-2, -1):
         size, reach = images.shape[axis], len(taps) // 2
-        if size <= DENSE_PIXELS * len(taps):
+        if size <= (GPU_DENSE_PIXELS if images.is_cuda else CPU_DENSE_PIXELS) * len(taps):
             matrix = _blurring(sigma, size, images.dtype, images.device)
             images = images @ matrix.T if axis == -1 else matrix @ images
         else:

@@ -68,7 +68,7 @@ class Geometry:
             key: functools.reduce(torch.add, (f * monomial(*powers) for powers, f in key))
             for key in dict.fromkeys(keys.values())
         }
-        sums = windows.sums(((valid * image)[None] for image in images.values()), [1] * len(images))
+        sums = windows.sums([[(valid[None], image)] for image in images.values()])
         moments = {key: total[0] for key, total in zip(images, sums, strict=True)}
         self.products = {pair: windows.centres(images[key]) for pair, key in keys.items()}
         cell = dy.abs().min().clamp_max(abs(spacing[0]))

@@ -11,7 +11,6 @@ u_t, then u. The solutions are then moved to each window's own centre.
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -20,6 +19,7 @@ from torch import Tensor
 from rfcore.frames.basis import Field
 from rfcore.frames.derivatives import Derivatives
 from rfcore.frames.geometry import Geometry
+from rfcore.frames.windows import Terms
 
 # Damping that only acts where the system is singular: a share of the window's squared gradient,
 # and a gradient per cell, as a share of the top speed, that is lost in single precision.
@@ -37,13 +37,9 @@ def _add(total: Tensor, factor: int, powers: tuple[int, int], at: Monomials, ima
         total.add_(image, alpha=factor)
 
 
-def _project(field: Field, vectors: Tensor, at: Monomials) -> Tensor:
+def _along(field: Field, vectors: Tensor, at: Monomials) -> Terms:
     """The scalar product of a field with ``vectors``, whose components come first."""
-    ((c, a, b), f), *rest = field.items()
-    total = f * at(a, b) * vectors[c] if a or b else vectors[c]
-    for (c, a, b), f in rest:
-        _add(total, f, (a, b), at, vectors[c])
-    return total
+    return [(vectors[c], f * at(a, b) if a or b else None) for (c, a, b), f in field.items()]
 
 
 def _columns(flow: Derivatives, geometry: Geometry) -> Tensor:
@@ -80,12 +76,10 @@ class WindowSums:
         self._geometry, self._once = geometry, once
         fields, columns = geometry.basis.fields, _columns(flow, geometry)
         x, y, count, rows = columns[0], columns[1], len(fields), range(len(fields) + (not once))
-        groups = itertools.chain(
-            # Row i starts at the diagonal, and ends with the product with v_t.
-            ((x[i] * x[i:]).addcmul_(y[i], y[i:]) for i in rows),
-            (_project(field, columns, geometry.monomial) for field in fields),
-        )
-        sums = geometry.windows.sums(groups, [count + 1 - i for i in rows] + [count + 1] * count)
+        # Row i starts at the diagonal, and ends with the product with v_t.
+        groups: list[Terms] = [[(x[i:], x[i]), (y[i:], y[i])] for i in rows]
+        groups += [_along(field, columns, geometry.monomial) for field in fields]
+        sums = geometry.windows.sums(groups)
         # Each coupling is the columns' part along one of the orthogonal fields.
         self._rows, self._couplings = sums[:-count], sums[-count:]
         self._squared_gradient = (self._rows[0][0] + self._rows[1][0]).clamp_min_(0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 import torch
@@ -12,15 +12,30 @@ from torch import Tensor
 
 from rfcore.frames.tiles import Box, as_box, grown, whole, within
 
+# A sum of products, each of images ``[n, ..., y, x]`` and of a factor, or None for 1.
+Terms = Sequence[tuple[Tensor, Tensor | None]]
 
-def _accumulate_rows(images: Tensor) -> Tensor:
-    """A running sum along y, in place."""
-    if images.is_cuda:
-        return images.cumsum_(-2)
+
+def evaluate(terms: Terms, out: Tensor | None = None) -> Tensor:
+    """The value of some terms. Only a single one may lack its factor."""
+    (images, factor), *rest = terms
+    if factor is None:
+        return images if out is None else out.copy_(images)
+    result = torch.mul(images, factor, out=out)
+    for images, factor in rest:
+        assert factor is not None
+        result.addcmul_(images, factor)
+    return result
+
+
+def _accumulate(rows: Tensor) -> None:
+    """A running sum along the first axis, in place."""
+    if rows.is_cuda:
+        rows.cumsum_(0)
+        return
     # On a CPU, this is several times as fast.
-    for above, row in itertools.pairwise(images.unbind(-2)):
+    for above, row in itertools.pairwise(rows.unbind()):
         row.add_(above)
-    return images
 
 
 def cut(images: Tensor, parts: Sequence[slice]) -> Tensor:
@@ -32,8 +47,8 @@ def cut(images: Tensor, parts: Sequence[slice]) -> Tensor:
 class Windows(Protocol):
     """A set of windows on an image."""
 
-    def sums(self, groups: Iterable[Tensor], sizes: Sequence[int]) -> Sequence[Tensor]:
-        """The sum over each window, for groups of images whose first axes have ``sizes``."""
+    def sums(self, groups: Sequence[Terms]) -> Sequence[Tensor]:
+        """The sum over each window, for several groups of images."""
 
     def centres(self, images: Tensor) -> Tensor:
         """The value at the centre of each window."""
@@ -52,24 +67,26 @@ class Tile:
         """The windows about every point of an image."""
         return cls(whole(shape), shape, radius)
 
-    def sums(self, groups: Iterable[Tensor], sizes: Sequence[int]) -> Sequence[Tensor]:
+    def sums(self, groups: Sequence[Terms]) -> Sequence[Tensor]:
         """The sum over each window, at a cost that the radius does not change."""
-        height, width = len(self._rows), len(self._columns)
-        # Each group is summed along x while it is still in the cache.
-        for index, group in enumerate(groups):
-            if not index:
-                # With y first in memory, a row of all images is one block.
-                rows = group.new_empty(group.shape[-2], sum(sizes), *group.shape[1:-2], width)
-                along_x = rows.movedim(0, -2)
-                parts = along_x.split(list(sizes))
-            self._between(group.cumsum(-1), -1, self._columns, parts[index])
-        sums = along_x.new_empty(*along_x.shape[:-2], height, width)
-        self._between(_accumulate_rows(along_x), -2, self._rows, sums)
-        return sums.split(list(sizes))
+        images, sizes = groups[0][0][0], [len(terms[0][0]) for terms in groups]
+        # With y first in memory, a row of all images is one block.
+        rows = images.new_empty(images.shape[-2], sum(sizes), *images.shape[1:-2], images.shape[-1])
+        parts, results = rows.movedim(0, -2).split(sizes), []
+        for terms, part in zip(groups, parts, strict=True):
+            evaluate(terms, part)
+        _accumulate(rows)
+        # From here on, each group stays in the cache.
+        for part in parts:
+            along_y = self._between(part, -2, self._rows)
+            results.append(self._between(along_y.cumsum_(-1), -1, self._columns))
+        return results
 
-    def _between(self, running: Tensor, axis: int, centres: range, sums: Tensor) -> None:
-        """From running sums to ``sums`` over the windows, which the border cuts off."""
-        size = running.shape[axis]
+    def _between(self, running: Tensor, axis: int, centres: range) -> Tensor:
+        """From running sums to sums over the windows, which the border cuts off."""
+        size, shape = running.shape[axis], list(running.shape)
+        shape[axis] = len(centres)
+        sums = running.new_empty(shape)
 
         def shifted(places: range, way: int) -> Tensor:
             part = slice(places[0] + way, places[-1] + way + 1, places.step)
@@ -84,6 +101,7 @@ class Tile:
                 part.copy_(ahead)
             else:
                 torch.sub(ahead, shifted(places, -self.radius - 1), out=part)
+        return sums
 
     def centres(self, images: Tensor) -> Tensor:
         """The value at the centre of each window."""

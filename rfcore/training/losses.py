@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +14,7 @@ from rfcore.frames.derivatives import gradient
 from rfcore.frames.filters import dot
 from rfcore.frames.geometry import Geometry
 from rfcore.frames.least_squares import WindowSums
-from rfcore.frames.windows import cut
+from rfcore.frames.windows import Terms, cut, evaluate
 from rfcore.training.examples import Example
 
 WEIGHTS = {"field": 1.0, "slope": 1.0, "change": 1.5, "residual": 3.0, "core": 8.0, "place": 0.15}
@@ -28,9 +28,10 @@ class _SomeWindows:
 
     radius: int
 
-    def sums(self, groups: Iterable[Tensor], sizes: Sequence[int]) -> Sequence[Tensor]:
+    def sums(self, groups: Sequence[Terms]) -> Sequence[Tensor]:
         size = 2 * self.radius + 1
-        return [functional.avg_pool2d(g[..., 3:, 3:], size, divisor_override=1) for g in groups]
+        parts = (evaluate(terms)[..., 3:, 3:] for terms in groups)
+        return [functional.avg_pool2d(part, size, divisor_override=1) for part in parts]
 
     def centres(self, images: Tensor) -> Tensor:
         first, size = 3 + self.radius, 2 * self.radius + 1
