@@ -54,6 +54,8 @@ class Geometry:
         self, valid: Tensor, spacing: Spacing, windows: Windows, basis: Basis = RIGID
     ) -> None:
         self.valid, self.windows, self.basis = valid, windows, basis
+        # Finding out would stall a GPU for longer than it saves.
+        self.full = not valid.is_cuda and bool(valid.all())
         valid, (height, width) = valid.double(), valid.shape[-2:]
         dy = valid.new_ones(height, 1) * spacing[1]
         x = (torch.arange(width, device=valid.device).to(valid)[None] - width / 2) * spacing[0]

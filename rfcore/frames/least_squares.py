@@ -45,7 +45,9 @@ def _along(field: Field, vectors: Tensor, at: Monomials) -> Terms:
 def _columns(flow: Derivatives, geometry: Geometry) -> Tensor:
     """J B - (∇B) v for each field B, and then v_t, as ``[component, column, ..., y, x]``."""
     fields, at = geometry.basis.fields, geometry.monomial
-    v, v_x, v_y, v_t = (part.movedim(-3, 0) * geometry.valid for part in flow)
+    v, v_x, v_y, v_t = (part.movedim(-3, 0) for part in flow)
+    if not geometry.full:
+        v, v_x, v_y, v_t = (part * geometry.valid for part in (v, v_x, v_y, v_t))
     columns = v.new_empty(2, len(fields) + 1, *v.shape[1:], dtype=torch.float64)
     columns[:, 0], columns[:, 1], columns[:, -1], columns[:, 2:-1] = v_x, v_y, v_t, 0
     for i, field in enumerate(fields[2:], 2):
@@ -59,7 +61,9 @@ def _columns(flow: Derivatives, geometry: Geometry) -> Tensor:
 
 def _applied(row: Tensor, observer: Sequence[Tensor]) -> Tensor:
     """A row times the observer's coefficients, and then 1."""
-    total = torch.addcmul(row[-1], row[0], observer[0]) if observer else row[-1].clone()
+    if not observer:
+        return row[-1]
+    total = torch.addcmul(row[-1], row[0], observer[0])
     for index in range(1, len(observer)):
         total.addcmul_(row[index], observer[index])
     return total

@@ -28,8 +28,9 @@ def _sharpened(velocity: np.ndarray) -> np.ndarray:
     for plane in sharp.transpose(2, 0, 1):
         bend = plane[1:-1, :-2] + plane[1:-1, 2:] + plane[:-2, 1:-1] + plane[2:, 1:-1]
         bend -= 4 * plane[1:-1, 1:-1]
-        bend[np.isnan(bend)] = 0
-        plane[1:-1, 1:-1] -= bend / 12
+        np.copyto(bend, 0, where=np.isnan(bend))
+        bend /= 12
+        plane[1:-1, 1:-1] -= bend
     return sharp
 
 

@@ -29,6 +29,8 @@ def _at(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
     """Bilinear values. Beside a mask, the mean of the known corners of the cell."""
     values = bilinear(field, cells)
     missing = np.isnan(values[:, 0])
+    if not missing.any():
+        return values
     corner = np.minimum(cells[missing].astype(int), np.subtract(field.shape[1::-1], 2))
     corners = [field[corner[:, 1] + j, corner[:, 0] + i] for j in (0, 1) for i in (0, 1)]
     values[missing] = known_mean(np.stack(corners), 0)
@@ -38,11 +40,10 @@ def _at(field: np.ndarray, cells: np.ndarray) -> np.ndarray:
 def _swirl(rings: Rings, observer_gradient: np.ndarray) -> np.ndarray:
     """The imaginary part of the eigenvalues of J - ∇u, which is J - ωR for rigid u; or 0."""
     velocity, cells, centre, spacings = rings
-    slopes = []
-    for way, spacing in zip(np.eye(2) / 2, spacings.T, strict=True):
-        sides = [side * (bilinear(velocity, cells + side * way) - centre) for side in (-1, 1)]
-        slopes.append(known_mean(np.stack(sides), 0).T * (2 / spacing))
-    u_x, v_x, u_y, v_y = np.concatenate(slopes) - observer_gradient
+    sides = np.array([-0.5, 0.5])[:, None, None, None]
+    changes = bilinear(velocity, cells + sides * np.eye(2)[:, None]) - centre
+    slopes = known_mean(changes / sides, 0) / spacings.T[..., None]
+    u_x, v_x, u_y, v_y = np.concatenate(slopes.transpose(0, 2, 1)) - observer_gradient
     return np.asarray(np.sqrt(np.maximum(-((u_x - v_y) ** 2) / 4 - u_y * v_x, 0)))
 
 

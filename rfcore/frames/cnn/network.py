@@ -69,8 +69,10 @@ class _Block(nn.Module):
 
 def _mix(total: Tensor, gates: Tensor, fields: Tensor, gains: Sequence[float]) -> Tensor:
     """Add vector fields ``[batch, 2 * n, y, x]``, each times its gate and over its gain."""
-    for gate, field, gain in zip(gates.split(1, 1), fields.split(2, 1), gains, strict=True):
-        total = torch.addcmul(total, gate, field, value=1 / gain)
+    first, *rest = zip(gates.split(1, 1), fields.split(2, 1), gains, strict=True)
+    total = torch.addcmul(total, *first[:2], value=1 / first[2])
+    for gate, field, gain in rest:
+        total.addcmul_(gate, field, value=1 / gain)
     return total
 
 
