@@ -59,13 +59,11 @@ def _columns(flow: Derivatives, geometry: Geometry) -> Tensor:
     return columns
 
 
-def _applied(row: Tensor, observer: Sequence[Tensor]) -> Tensor:
+def _applied(row: Tensor, observer: Sequence[Tensor], in_place: bool) -> Tensor:
     """A row times the observer's coefficients, and then 1."""
-    if not observer:
-        return row[-1]
-    total = torch.addcmul(row[-1], row[0], observer[0])
-    for index in range(1, len(observer)):
-        total.addcmul_(row[index], observer[index])
+    total = row[-1] if in_place else row[-1].clone()
+    for index, coefficient in enumerate(observer):
+        total.addcmul_(row[index], coefficient)
     return total
 
 
@@ -84,6 +82,7 @@ class WindowSums:
         groups: list[Terms] = [[(x[i:], x[i]), (y[i:], y[i])] for i in rows]
         groups += [_along(field, columns, geometry.monomial) for field in fields]
         sums = geometry.windows.sums(groups)
+        del columns, x, y, groups
         # Each coupling is the columns' part along one of the orthogonal fields.
         self._rows, self._couplings = sums[:-count], sums[-count:]
         self._squared_gradient = (self._rows[0][0] + self._rows[1][0]).clamp_min_(0)
@@ -143,9 +142,9 @@ class WindowSums:
             shares.append(row[1:] / row[0].maximum(least if size is None else least * size).neg_())
         observer: list[Tensor] = []
         for share in reversed(shares):
-            observer.insert(0, _applied(share, observer))
+            observer.insert(0, _applied(share, observer, self._once))
 
-        change = [_applied(coupling, observer) for coupling in self._couplings]
+        change = [_applied(coupling, observer, self._once) for coupling in self._couplings]
         for p in reversed(range(len(change))):
             for i, share in geometry.shares[p].items():
                 change[p].addcmul_(share, change[i], value=-1)

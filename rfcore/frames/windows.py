@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from bisect import bisect
 from collections.abc import Sequence
 from typing import Protocol
@@ -11,6 +12,8 @@ import torch
 from torch import Tensor
 
 from rfcore.frames.tiles import Box, as_box, grown, whole, within
+
+CACHED_POINTS = 400_000
 
 # A sum of products, each of images ``[n, ..., y, x]`` and of a factor, or None for 1.
 Terms = Sequence[tuple[Tensor, Tensor | None]]
@@ -70,23 +73,23 @@ class Tile:
     def sums(self, groups: Sequence[Terms]) -> Sequence[Tensor]:
         """The sum over each window, at a cost that the radius does not change."""
         images, sizes = groups[0][0][0], [len(terms[0][0]) for terms in groups]
-        # With y first in memory, a row of all images is one block.
-        rows = images.new_empty(images.shape[-2], sum(sizes), *images.shape[1:-2], images.shape[-1])
-        parts, results = rows.movedim(0, -2).split(sizes), []
-        for terms, part in zip(groups, parts, strict=True):
+        running = images.new_empty(sum(sizes), *images.shape[1:])
+        for terms, part in zip(groups, running.split(sizes), strict=True):
             evaluate(terms, part)
-        _accumulate(rows)
-        # From here on, each group stays in the cache.
-        for part in parts:
-            along_y = self._between(part, -2, self._rows)
-            results.append(self._between(along_y.cumsum_(-1), -1, self._columns))
-        return results
+        _accumulate(running.movedim(-2, 0))
+        # The sums replace the running sums, a few images at a time, which stay in the cache.
+        shape = (*running.shape[:-2], len(self._rows), len(self._columns))
+        sums = running.view(-1)[: math.prod(shape)].view(shape)
+        count = len(running) if running.is_cuda else max(CACHED_POINTS // running[0].numel(), 1)
+        along_y = running.new_empty(min(count, len(running)), *shape[1:-1], running.shape[-1])
+        for part, done in zip(running.split(count), sums.split(count), strict=True):
+            between = self._between(part, -2, self._rows, along_y[: len(part)])
+            self._between(between.cumsum_(-1), -1, self._columns, done)
+        return sums.split(sizes)
 
-    def _between(self, running: Tensor, axis: int, centres: range) -> Tensor:
-        """From running sums to sums over the windows, which the border cuts off."""
-        size, shape = running.shape[axis], list(running.shape)
-        shape[axis] = len(centres)
-        sums = running.new_empty(shape)
+    def _between(self, running: Tensor, axis: int, centres: range, sums: Tensor) -> Tensor:
+        """From running sums to ``sums`` over the windows, which the border cuts off."""
+        size = running.shape[axis]
 
         def shifted(places: range, way: int) -> Tensor:
             part = slice(places[0] + way, places[-1] + way + 1, places.step)
