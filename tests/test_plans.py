@@ -175,7 +175,9 @@ def test_the_caller_s_reduced_precision_is_neither_used_nor_lost(street):
 
 def test_a_frame_keeps_its_arrays_and_can_be_sent_to_another_process(street):
     frame = rfcore.reference_frame(street, 3)
-    copy = pickle.loads(pickle.dumps(frame))
+    copy, changed = pickle.loads(pickle.dumps(frame)), rfcore.reference_frame(street, 3)
+    changed.parameters[:] = 0
+    np.testing.assert_array_equal(changed.velocity, frame.velocity)
     assert frame.vorticity is frame.vorticity
     np.testing.assert_array_equal(copy.coefficients[..., :2], frame.parameters[..., 2:4])
 

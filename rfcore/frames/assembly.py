@@ -76,7 +76,7 @@ class Assembler:
             on_map = images[:2] / (chart.powers([0]) * chart.grid.cell_length)
             return chart.vorticity(on_map).cpu().numpy()
 
-        return Frame(
+        frame = Frame(
             parameters=later(lambda: observer() if basis.rigid else basis.rigid_part(observer())),
             velocity=later(lambda: to_array(seen[:2] - drift)),
             vorticity=later(vorticity),
@@ -88,3 +88,7 @@ class Assembler:
             confidence=marks(-2),
             uncertainty=marks(-1),
         )
+        if not images.is_cuda:
+            # Here the parameters are not a copy, and a user who changes them must not change this.
+            frame.fetch("velocity")
+        return frame

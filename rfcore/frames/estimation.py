@@ -210,9 +210,9 @@ class FrameEstimator:
             for own, step in zip(images, steps, strict=True)
         ]
         if self.plan.threads > 1:
-            # In the caller's thread these would wake torch's own, which then spin on our cores.
+            # In the caller's thread this would wake torch's own, which then spin on our cores.
             for frame in frames:
-                frame.fetch("velocity", "vorticity")
+                frame.fetch("vorticity")
         return frames
 
 

@@ -19,11 +19,11 @@ CPU_BATCH_POINTS, LARGEST_CPU_BATCH = 160_000, 8
 # More threads than this would only wait for Python's lock.
 MOST_THREADS = 4
 # Prepared steps go to disk if, on a CPU, they have more points than this in all.
-MOST_HELD_POINTS = 2**27
+MOST_HELD_POINTS = 2**26
 HELD_BYTES_PER_POINT = 19
 SPARE_BYTES_PER_POINT, LEAST_SPARE_BYTES = 800, 2**26
 # On a CPU, grids with more points than this save memory wherever they can.
-LARGE_GRID = 2**23
+LARGE_GRID = 2**22
 
 
 class Plan(NamedTuple):
@@ -45,13 +45,13 @@ class Plan(NamedTuple):
             points = min(max(free // (2 * GPU_BYTES_PER_POINT), FEWEST_POINTS), GPU_POINTS)
             batch = min(max(points // size, 1), LARGEST_BATCH)
             return cls(points, batch, 1, 2 * HELD_BYTES_PER_POINT * held_steps * size > free)
+        shelve = held_steps * size > MOST_HELD_POINTS or size > 2 * LARGE_GRID
         if size > LARGE_GRID:
-            return cls(CPU_POINTS // 2, 1, 0, True)
+            return cls(CPU_POINTS // 2, 1, 0, shelve)
         batch = min(max(CPU_BATCH_POINTS // size, 1), LARGEST_CPU_BATCH)
         # Large steps keep torch's own threads busy.
         threads = min(torch.get_num_threads(), MOST_THREADS, 2 * CPU_POINTS // size)
         spare = max(SPARE_BYTES_PER_POINT * min(size * batch, CPU_POINTS), LEAST_SPARE_BYTES)
-        shelve = held_steps * size > MOST_HELD_POINTS
         return cls(CPU_POINTS, batch, threads * (threads > 1), shelve, spare)
 
     def batches(self, steps: Sequence[int]) -> list[Sequence[int]]:
