@@ -143,7 +143,7 @@ def paraview(path: Path, jobs: Sequence[Job], device: str, runs: int) -> list[fl
 def compare(size: str, names: Sequence[str], device: str, folder: Path) -> None:
     """Print the rows of one size."""
     width, height = map(int, size.split("x"))
-    steps, runs = (26, 3) if width * height < 10**6 else (6, 2) if width < 4000 else (2, 1)
+    steps, runs = (26, 3) if width * height < 10**6 else (4, 3) if width < 4000 else (2, 1)
     path = write_flow(folder, lattice_flow(width, height, steps))
     in_paraview = paraview(path, [JOBS[name] for name in names], device, runs)
     for name, filtered in zip(names, in_paraview, strict=True):
@@ -154,7 +154,8 @@ def compare(size: str, names: Sequence[str], device: str, folder: Path) -> None:
         )
         count, cells = 1 if last == "picture" else steps, []
         for seconds in (wrapped, filtered):
-            over = seconds > 1.3 * base + 0.015 * count
+            # Each interface draws its own kind of picture.
+            over = last != "picture" and seconds > 1.3 * base + 0.015 * count
             cells.append(f"{seconds / base:.2f}" + " (over)" * over)
         has_command = last in ("reading", "frames")
         extracted = fastest(functools.partial(command, *setting), 1) if has_command else 0

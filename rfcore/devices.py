@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import platform
 import re
 import threading
 from contextlib import AbstractContextManager
@@ -14,8 +12,6 @@ import torch
 from torch import Tensor
 
 from rfcore.errors import InputError, SetupError
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str) -> torch.device:
@@ -95,17 +91,3 @@ _FULL_PRECISION = _FullPrecision()
 def full_precision() -> AbstractContextManager[None]:
     """See `_FullPrecision`."""
     return _FULL_PRECISION
-
-
-def keep_freed_memory(size: int) -> None:
-    """Let glibc keep up to ``size`` freed bytes for the next step: see mallopt(3).
-
-    By default it returns large images to the system, and faulting them in again takes a third of
-    the time.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        # Older versions refuse more than 32 MiB here.
-        if not mallopt(_MMAP_THRESHOLD, max(size // 6, 2**25)):
-            mallopt(_MMAP_THRESHOLD, 2**25)
-        mallopt(_TRIM_THRESHOLD, size)

@@ -3,6 +3,7 @@
 Each saves what the filters gave to FOLDER/SCENE.npz.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -102,6 +103,15 @@ def animation():
     results.update(reads=len(reads), frames=calls.count("frame"), residuals=calls.count("residual"))
     flow.FileName = str(FOLDER / "vectors" / "flow.pvd")
     keep("other-file", frames, 0.5)
+
+
+def deleting():
+    gc.disable()
+    for _ in range(4):
+        frames = simple.ReferenceFrameLinear(Input=reader())
+        keep("frame", frames)
+        simple.Delete(frames)
+    results["alive"] = sum(type(thing).__name__ == "Upstream" for thing in gc.get_objects())
 
 
 def errors():

@@ -141,6 +141,10 @@ def test_an_animation_reads_and_computes_each_step_once(folder, street):
     )
 
 
+def test_a_deleted_filter_frees_its_steps(folder):
+    assert play("deleting", folder)["alive"] <= 2
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
     return state.stdout.strip()[:1] not in ("", "Z")

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.devices import choose_device, finish, full_precision, keep_freed_memory, upload
+from rfcore.devices import choose_device, finish, full_precision, upload
 from rfcore.errors import InputError, SetupError
 from rfcore.flow import Flow
 from rfcore.frames.assembly import Assembler
@@ -37,6 +37,7 @@ from rfcore.frames.shelf import shelve
 from rfcore.frames.threads import Submit, crew, in_order
 from rfcore.frames.tiles import Box
 from rfcore.frames.units import Window
+from rfcore.memory import keep_freed_memory
 from rfcore.resources import DEFAULT_WEIGHTS, PATCH_WEIGHTS
 from rfcore.times import step_index
 from rfcore.weights import load_network

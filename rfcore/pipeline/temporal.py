@@ -10,6 +10,7 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import InputError, RfcoreError
+from rfcore.memory import keep_freed_memory
 from rfcore.pipeline.algorithm import Algorithm, asked_step
 from rfcore.pipeline.pieces import FRAME_GHOSTS, Piece
 from rfcore.pipeline.upstream import Upstream
@@ -26,9 +27,11 @@ class TemporalFilter(Algorithm):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.inputs = [Upstream(functools.partial(self.digest, p)) for p in range(self.input_ports)]
+        self.inputs = [Upstream() for _ in range(self.input_ports)]
         self._results: dict[int, Any] = {}
         self._version: object = None
+        # A new result then takes the memory of the one that leaves the cache.
+        keep_freed_memory(2 * 1024 * CACHE_KIB)
         self.piece, self._idle = Piece(), False
         self._pending: tuple[int, list[Sequence[int]]] | RfcoreError = (0, [])
 
@@ -124,7 +127,8 @@ class TemporalFilter(Algorithm):
                 )
             upstream.take_all()
         else:
-            self.piece.gather(lambda: upstream.receive(information))
+            digest = functools.partial(self.digest, self.inputs.index(upstream))
+            self.piece.gather(lambda: upstream.receive(information, digest))
 
     def _advance(self, connected: list[tuple[Upstream, Any]]) -> Any:
         if isinstance(self._pending, RfcoreError):

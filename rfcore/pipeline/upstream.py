@@ -23,8 +23,7 @@ _LAST_REQUEST = vtkInformationKeyLookup.Find("PREVIOUS_UPDATE_TIME_STEP", Pipeli
 class Upstream:
     """What one input port has delivered since its pipeline last changed."""
 
-    def __init__(self, digest: Callable[[Any], Any]) -> None:
-        self.digest = digest
+    def __init__(self) -> None:
         self.times = np.empty(0)
         self.steps: dict[int, Any] = {}
         self.version: object = None
@@ -81,8 +80,8 @@ class Upstream:
         data = vtkDataObject.GetData(information)
         return self._asked is not None and not self.piece.lies_in(data, self.extent)
 
-    def receive(self, information: Any) -> None:
-        """Take in the data that answers the last request."""
+    def receive(self, information: Any, digest: Callable[[Any], Any]) -> None:
+        """Keep the digest of the data that answers the last request."""
         if self._asked is None:
             return
         data = vtkDataObject.GetData(information)
@@ -94,7 +93,7 @@ class Upstream:
             raise InputError(f"The input gives time {time:g} for time {self.times[self._asked]:g}.")
         if step != self._asked:
             self._side = -1 if step > self._asked else 1
-        self.steps[step] = self.digest(data)
+        self.steps[step] = digest(data)
 
 
 def peek(information: Any, first: bool = False) -> Any:
