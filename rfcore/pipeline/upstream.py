@@ -97,12 +97,11 @@ class Upstream:
 
 
 def peek(information: Any, first: bool = False) -> Any:
-    """Some step of an input, before any is requested: the one that it holds, or else the first."""
+    """A whole step of an input, before any is requested: the one it holds, or else the first."""
     times = information.Get(Pipeline.TIME_STEPS())
     if times and (first or not information.Has(Pipeline.UPDATE_TIME_STEP())):
         information.Set(Pipeline.UPDATE_TIME_STEP(), times[0])
-    if first:
-        Piece().ask(information)
+    Piece().ask(information)
     Pipeline.PRODUCER().GetExecutive(information).Update(Pipeline.PRODUCER().GetPort(information))
     return vtkDataObject.GetData(information)
 
