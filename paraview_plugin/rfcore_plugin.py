@@ -27,8 +27,9 @@ if "rfcore" not in sys.modules:
 
 import rfcore
 from rfcore import defaults
-from rfcore.pipeline import frame_filters, reader, vortex_filters
+from rfcore.pipeline import frame_filters, reader, smoke_filter, vortex_filters
 from rfcore.pipeline.client import WORKER
+from rfcore.smoke.settings import MAX_SCALE, SCALE
 
 paraview_plugin_name = "rfcore"
 paraview_plugin_version = rfcore.__version__
@@ -146,6 +147,21 @@ _CELL_SIZE = _property(
 )
 _CHECK_INPUT = _switch(
     "Check Input", True, "Refuse data whose pattern contradicts its time step, units or axes.", True
+)
+_DEVICE = _property(
+    "String",
+    "Device",
+    "auto",
+    "auto takes CUDA where there is one. Or cpu, cuda, or cuda:N.",
+    advanced=True,
+)
+_WEIGHTS = _property(
+    "String",
+    "Weights",
+    "",
+    "A file from rfcore train. Leave it empty for the bundled weights.",
+    '<FileListDomain name="files"/>',
+    advanced=True,
 )
 _FILE_NAMES = """
     <StringVectorProperty name="FileNames" label="File Names" command="AddFileName"
@@ -273,13 +289,7 @@ _FRAME_PROPERTIES = (
         "The degree of the displacement class's polynomials.",
         _range("Int", 1, defaults.MAX_ORDER) + _shown_for("Invariance", "displacement"),
     ),
-    _property(
-        "String",
-        "Device",
-        "auto",
-        "auto takes CUDA where there is one. Or cpu, cuda, or cuda:N.",
-        advanced=True,
-    ),
+    _DEVICE,
 )
 
 
@@ -296,14 +306,7 @@ _FRAME_PROPERTIES = (
         "The cells between patches. The paper's is 1; larger strides are much faster.",
         _range("Int", 1) + _shown_for("Model", "patch-cnn"),
     ),
-    _property(
-        "String",
-        "Weights",
-        "",
-        "A file from rfcore train. Leave it empty for the bundled weights.",
-        '<FileListDomain name="files"/>',
-        advanced=True,
-    ),
+    _WEIGHTS,
     shown_as="Surface LIC",
 )
 class ReferenceFrameCNN(_FrameSetters, frame_filters.CnnFrameFilter):
@@ -428,3 +431,55 @@ class VortexTracks(vortex_filters.TrackFilter):
 
     def SetTimeScale(self, scale: float) -> None:
         self.set_option("time_scale", scale)
+
+
+@_filter(
+    "Add fine detail to a coarse simulation of smoke.",
+    _input("Input", 0, ["vtkImageData"], "A time series of images, in 2D or 3D.", arrays=True),
+    _array_choice("Density", "scalars", _AUTOMATIC, "The smoke's density: 0 in clear air."),
+    _array_choice("Vectors", "vectors", _AUTOMATIC, "The velocity."),
+    _TIME_STEP,
+    _property(
+        "Int", "Scale", SCALE, "The fine cells along a coarse one.", _range("Int", 1, MAX_SCALE)
+    ),
+    _property(
+        "String",
+        "Repository",
+        "",
+        "A file from rfcore smoke repository. Leave it empty for that of the bundled scenes, "
+        "which takes some minutes to build at its first use.",
+        '<FileListDomain name="files"/>',
+    ),
+    _property("Int", "Seed", 0, "Another seed gives other detail.", _range("Int", 0), True),
+    _CHECK_INPUT,
+    _WEIGHTS,
+    _DEVICE,
+)
+class SmokeUpRes(_InputSetters, smoke_filter.SmokeFilter):
+    """Dresses coarse smoke with patches of stored fine smoke that a network finds alike, after Chu
+    and Thuerey (2017). The output is a finer image with the array Density. Show a 3D one as Volume.
+    """
+
+    def _set_array(self, option: str, name: str | None) -> None:
+        self.set_option(option, name if name and name != _AUTOMATIC else None)
+
+    def SetDensity(self, *selection: Any) -> None:
+        self._set_array("density", selection[-1])
+
+    def SetVectors(self, *selection: Any) -> None:
+        self._set_array("velocity", selection[-1])
+
+    def SetScale(self, scale: int) -> None:
+        self.set_option("scale", scale)
+
+    def SetRepository(self, path: str | None) -> None:
+        self.set_option("repository", path or None)
+
+    def SetSeed(self, seed: int) -> None:
+        self.set_option("seed", seed)
+
+    def SetWeights(self, path: str | None) -> None:
+        self.set_option("weights", path or None)
+
+    def SetDevice(self, device: str) -> None:
+        self.set_option("device", device)

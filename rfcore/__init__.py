@@ -48,12 +48,12 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name == "pv":
-        return importlib.import_module("rfcore.pv")
+    if name in ("pv", "smoke"):
+        return importlib.import_module(f"rfcore.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'rfcore' has no attribute {name!r}")
     return getattr(importlib.import_module(f"rfcore.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "pv", "__version__"]
+    return [*__all__, "pv", "smoke", "__version__"]

@@ -1,4 +1,4 @@
-"""Spreading the steps of a flow over Dask's workers, in chunks of time."""
+"""Spreading the steps of a series over Dask's workers, in chunks of time."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import functools
 import logging
 import math
+import operator
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -91,34 +92,32 @@ def _client(scheduler: Any, workers: int | None) -> Iterator[Any]:
         yield stack.enter_context(distributed.Client(scheduler, set_as_default=False))
 
 
-def map_chunks(
-    job: Callable[[Flow, Sequence[int]], _Result],
-    flow: Flow,
+def map_tasks(
+    task: Callable[[list[int]], Callable[[], _Result]],
     steps: Sequence[int],
-    reach: int,
-    scheduler: Any = None,
-    workers: int | None = None,
+    scheduler: Any,
+    workers: int | None,
+    *,
+    heavy: bool,
+    longest: int = LONGEST_CHUNK,
 ) -> Iterator[_Result]:
-    """Yield ``job(flow, chunk)`` for chunks of ``steps``, as they are finished.
+    """Have workers call ``task(chunk)``'s result for chunks of ``steps``, and yield what they return.
 
-    ``job`` may read ``reach`` steps to each side. Dask gives a dead worker's chunk to another.
+    ``heavy`` tasks hold data, and so are made only as fast as they are done. Dask gives a dead
+    worker's chunk to another.
     """
     with _client(scheduler, workers) as client:
         import distributed
 
         share = len(steps) / (CHUNKS_PER_WORKER * max(len(client.nthreads()), 1))
-        size = int(np.clip(math.ceil(share), SHORTEST_CHUNK, LONGEST_CHUNK))
-        token, running = uuid.uuid4().hex, distributed.as_completed(loop=client.loop)
+        size = int(np.clip(math.ceil(share), SHORTEST_CHUNK, longest))
+        running = distributed.as_completed(loop=client.loop)
         try:
             for start in range(0, len(steps), size):
-                chunk = list(steps[start : start + size])
-                needed = {k for step in chunk for k in steps_around(step, reach, len(flow))}
-                fields = {} if flow.reopen else {step: flow[step] for step in needed}
-                parcel = _Parcel(token, flow.grid, flow.times, flow.reopen, fields)
-                running.add(client.submit(_work, job, parcel, chunk, pure=False))
-                # Steps from memory are sent only as fast as they are used.
+                call = task(list(steps[start : start + size]))
+                running.add(client.submit(operator.call, call, pure=False))
                 while running.has_ready() or (
-                    fields and running.count() > 2 * len(client.nthreads()) + 2
+                    heavy and running.count() > 2 * len(client.nthreads()) + 2
                 ):
                     yield next(running).result()
             for future in running:
@@ -129,3 +128,26 @@ def map_chunks(
             ) from error
         finally:
             client.cancel(list(running.futures))
+
+
+def map_chunks(
+    job: Callable[[Flow, Sequence[int]], _Result],
+    flow: Flow,
+    steps: Sequence[int],
+    reach: int,
+    scheduler: Any = None,
+    workers: int | None = None,
+) -> Iterator[_Result]:
+    """Yield ``job(flow, chunk)`` for chunks of ``steps``, as they are finished.
+
+    ``job`` may read ``reach`` steps to each side.
+    """
+    token = uuid.uuid4().hex
+
+    def task(chunk: list[int]) -> Callable[[], _Result]:
+        needed = {k for step in chunk for k in steps_around(step, reach, len(flow))}
+        fields = {} if flow.reopen else {step: flow[step] for step in needed}
+        parcel = _Parcel(token, flow.grid, flow.times, flow.reopen, fields)
+        return functools.partial(_work, job, parcel, chunk)
+
+    return map_tasks(task, steps, scheduler, workers, heavy=not flow.reopen)

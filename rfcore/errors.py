@@ -21,5 +21,9 @@ class WeightsError(RfcoreError, ValueError):
     """A weights file is damaged, foreign or too new."""
 
 
+class RepositoryError(RfcoreError, ValueError):
+    """A smoke repository is damaged or too new, or does not suit the smoke or the weights."""
+
+
 class SetupError(RfcoreError, RuntimeError):
     """Something that rfcore needs on this machine is missing or has stopped."""

@@ -12,6 +12,7 @@ from rfcore.errors import InputError
 from rfcore.units import Units
 
 MAX_POINTS = 4096 * 4096
+MAX_VOLUME_POINTS = 512**3
 EARTH_RADIUS = 6_371_000.0
 DEGREE = EARTH_RADIUS * math.pi / 180
 # Nearer the poles, east turns too much from cell to cell. Those rows are masked.
@@ -26,9 +27,10 @@ def is_finite_list(values: np.ndarray, count: int) -> bool:
 
 def require_size(shape: tuple[int, ...]) -> None:
     """Raise if a grid of this shape is over the limit. Call it before allocating."""
-    if math.prod(map(int, shape)) > MAX_POINTS:
+    limit = MAX_VOLUME_POINTS if len(shape) == 3 else MAX_POINTS
+    if math.prod(map(int, shape)) > limit:
         size = " x ".join(map(str, shape[::-1]))
-        raise InputError(f"The grid has {size} points, over the limit of {MAX_POINTS:,}.")
+        raise InputError(f"The grid has {size} points, over the limit of {limit:,}.")
 
 
 @dataclass(frozen=True)

@@ -14,3 +14,4 @@ GAUSSIANS = _ROOT / "models" / "cylinder-gaussians.json"
 PLUGIN = _ROOT / "paraview_plugin" / "rfcore_plugin.py"
 PARAVIEW_STARTUP = _ROOT / "paraview_plugin" / "startup"
 SAMPLE_DATA = _ROOT / "sample_data"
+SMOKE_WEIGHTS = {count: _ROOT / "models" / f"smoke-{count}d.safetensors" for count in (2, 3)}

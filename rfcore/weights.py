@@ -57,6 +57,11 @@ def _checksum(tensors: Mapping[str, Tensor]) -> str:
     return f"{total:08x}"
 
 
+def state_checksum(network: nn.Module) -> str:
+    """What tells one set of weights from another, in whichever file they are."""
+    return _checksum({name: value.half() for name, value in network.state_dict().items()})
+
+
 def save_weights(path: Path, kind: str, state: Mapping[str, Tensor], **notes: str) -> None:
     """Save a network's state in half precision, with a checksum."""
     halves = {

@@ -8,6 +8,7 @@ from typing import Any
 
 from rfcore import __version__, defaults
 from rfcore.cli.paraview import PROGRAMS
+from rfcore.smoke.settings import LOSSES, REPOSITORY_SCENES, SCALE, SmokeRecipe
 from rfcore.training.recipe import Recipe
 
 _DEFAULT = " (default: %(default)s)"
@@ -55,6 +56,11 @@ def _device(option: Any) -> None:
     option("--device", default="auto", help="auto, cpu, cuda or cuda:N" + _DEFAULT)
 
 
+def _cluster(option: Any) -> None:
+    option("--workers", type=int, metavar="N", help="share out the steps among N processes")
+    option("--scheduler", metavar="ADDRESS", help="or among the workers of a Dask cluster")
+
+
 def _synthesis(option: Any) -> None:
     option("--gaussians", type=Path, metavar="FILE", help="gaussians.json from `rfcore fit`")
     option("--seed", type=int, default=0, help=_DEFAULT)
@@ -77,13 +83,67 @@ def _add_vortex_commands(commands: Any) -> None:
         "--max-gap", type=int, default=defaults.MAX_GAP, help="steps a track may miss" + _DEFAULT
     )
     option("--weights", type=Path, help="a file from `rfcore train`")
-    option("--workers", type=int, metavar="N", help="share out the steps among N processes")
-    option("--scheduler", metavar="ADDRESS", help="or among the workers of a Dask cluster")
+    _cluster(option)
     _device(option)
 
     option = _command(commands, "demo", "extract:demo", "find the vortices of the bundled sample")
     _results(option)
     _device(option)
+
+
+def _smoke_series(option: Any) -> None:
+    option("--dt", type=float, help="the time between steps, where the files do not give it")
+    option("--density", metavar="NAME", help="the density array")
+    option("--velocity", metavar="NAME", help="the velocity array, or its components as U,V,W")
+    text = "accept smoke that does not move as its velocity and time step say"
+    option("--no-check", action="store_false", dest="check", help=text)
+
+
+def _volume(option: Any, default: int | None) -> None:
+    text = "a volume instead of a plane"
+    option("--3d", action="store_const", const=3, default=default, dest="dimensions", help=text)
+
+
+def _descriptors(option: Any) -> None:
+    option("--weights", type=Path, help="a file from `rfcore train --method smoke`")
+    _device(option)
+
+
+def _dressing(option: Any) -> None:
+    text = "from `rfcore smoke repository` (default: that of the bundled scenes, built once)"
+    option("--repository", type=Path, metavar="FILE", help=text)
+    option("--scale", type=int, default=SCALE, help="fine cells along a coarse one" + _DEFAULT)
+    option("--seed", type=int, default=0, help="another seed gives other detail" + _DEFAULT)
+    _descriptors(option)
+
+
+def _add_smoke_commands(commands: Any) -> None:
+    text = "add fine detail to coarse smoke"
+    group = commands.add_parser("smoke", help=text, description=text)
+    commands = group.add_subparsers(required=True, metavar="COMMAND")
+
+    option = _command(commands, "demo", "smoke:demo", "animate coarse beside synthesised smoke")
+    _results(option)
+    _volume(option, 2)
+    option("--steps", type=int, help="how long the animation is")
+    _dressing(option)
+
+    option = _command(commands, "upres", "smoke:upres", "add fine detail to your own simulation")
+    option("inputs", nargs="+", metavar="INPUT", help="a .pvd series, its images, or an .npz file")
+    _results(option)
+    _smoke_series(option)
+    _dressing(option)
+    _cluster(option)
+
+    option = _command(commands, "repository", "smoke:repository", "store patches of fine smoke")
+    text = "one for each fine simulation: a .pvd, a folder or an .npz (default: the bundled scenes)"
+    option("inputs", nargs="*", metavar="INPUT", help=text)
+    _results(option, "FILE.zip")
+    _volume(option, None)
+    counts = f"{REPOSITORY_SCENES[2]}, or {REPOSITORY_SCENES[3]} in 3D"
+    option("--scenes", type=int, help=f"how many bundled scenes (default: {counts})")
+    _smoke_series(option)
+    _descriptors(option)
 
 
 def _add_paraview_commands(commands: Any) -> None:
@@ -99,11 +159,14 @@ def _add_research_commands(commands: Any) -> None:
     levels: dict[str, Any] = {"type": float, "nargs": "+", "metavar": "LEVEL"}
     option = _command(commands, "train", "train:train", "train a network on synthetic flows")
     option("--out", type=Path, required=True, metavar="DIR", help="a run in this folder is resumed")
-    _choice(option, "--method", ("cnn", "patch-cnn"), "whose network")
+    _choice(option, "--method", ("cnn", "patch-cnn", "smoke"), "whose network")
     _synthesis(option)
-    option("--rounds", type=int, help=f"cnn (default: {Recipe.rounds})")
-    option("--round-size", type=int, help=f"cnn: steps in a round (default: {Recipe.round_size})")
-    option("--simulations", type=int, help=f"cnn (default: {Recipe.simulations})")
+    for name, text in (("rounds", ""), ("round_size", "steps in a round ")):
+        usual = f"cnn: {getattr(Recipe, name)}, smoke: {getattr(SmokeRecipe, name)}"
+        option(f"--{name.replace('_', '-')}", type=int, help=f"{text}(default: {usual})")
+    option("--simulations", type=int, help=f"cnn (default: {Recipe.simulations}) and smoke")
+    option("--dimensions", type=int, choices=(2, 3), help="smoke (default: 2)")
+    option("--loss", choices=LOSSES, help=f"smoke (default: {LOSSES[0]})")
     option(
         "--workers", type=int, help="cnn: processes that make examples (default: half the cores)"
     )
@@ -145,11 +208,12 @@ def _add_research_commands(commands: Any) -> None:
 
 def parser() -> argparse.ArgumentParser:
     """The parser of the ``rfcore`` command."""
-    description = "Find and track vortices in unsteady, noisy flow data."
+    description = "Find and track vortices in unsteady, noisy flow data; add detail to smoke."
     result = argparse.ArgumentParser(prog="rfcore", description=description)
     result.add_argument("--version", action="version", version=f"rfcore {__version__}")
     commands = result.add_subparsers(required=True, metavar="COMMAND")
     _add_vortex_commands(commands)
+    _add_smoke_commands(commands)
     _add_paraview_commands(commands)
     _add_research_commands(commands)
     return result

@@ -13,6 +13,7 @@ from rfcore.pv.operations import (
 )
 from rfcore.pv.plotting import plot_frame, plot_tracks
 from rfcore.pv.reader import FlowReader
+from rfcore.pv.smoke import to_smoke, upres_smoke
 from rfcore.pv.sources import to_flow
 
 __all__ = [
@@ -25,7 +26,9 @@ __all__ = [
     "reference_frames",
     "time_partial_residual",
     "to_flow",
+    "to_smoke",
     "track",
+    "upres_smoke",
     "vortex_boundaries",
     "vortex_cores",
     "vortex_regions",

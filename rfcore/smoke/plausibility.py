@@ -1,0 +1,41 @@
+"""Whether smoke moves as its velocity, spacing and times say."""
+
+from __future__ import annotations
+
+import torch
+
+from rfcore.errors import InputError
+from rfcore.smoke.fields import cell_centres, sample
+from rfcore.smoke.moments import Moment
+from rfcore.smoke.seeding import smoky
+
+POINTS = 2000
+# Another speed must leave less than this share of the error, and so must moving at all.
+CLEARLY = 0.6
+
+
+def check_step(step: int, before: Moment | None, after: Moment, steps: float) -> None:
+    """Raise if a very different multiple of the velocity clearly explains a step better.
+
+    Only steps 1, 2, 4, 8... are looked at, which finds a wrong unit early and costs little.
+    """
+    if before is None or step.bit_count() > 1:
+        return
+    cells = smoky(after.density)[0]
+    points = cell_centres(cells.shape, cells.device)[cells]
+    points = points[:: len(points) // POINTS + 1]
+    motion = sample(before.velocity + after.velocity, points).T * (steps / 2)
+    powers = 2.0 ** torch.arange(-20, 20.1, 0.5, device=cells.device)
+    factors = torch.cat([powers.new_zeros(1), powers, -powers])
+    came = sample(before.density, points - factors[:, None, None] * motion)[0]
+    present = sample(after.density, points)
+    # Each step's density is scaled on its own, and may decay.
+    came = came * (present.sum() / came.sum(1, keepdim=True).clamp(min=1e-20)).clamp(0.5, 2)
+    errors = (came - present).abs().sum(1)
+    accepted = (factors == 0) | ((factors > 0.3) & (factors < 3))
+    if len(points) > 30 and errors.min() < CLEARLY * errors[accepted].min():
+        raise InputError(
+            f"The smoke moves about {float(factors[errors.argmin()]):.2g} times as fast as its "
+            "velocity says. Check the time step, and that velocity, spacing and time have "
+            "consistent units. To go on anyway, use check=False (--no-check)."
+        )
