@@ -101,7 +101,7 @@ def map_tasks(
     heavy: bool,
     longest: int = LONGEST_CHUNK,
 ) -> Iterator[_Result]:
-    """Have workers call ``task(chunk)``'s result for chunks of ``steps``, and yield what they return.
+    """Yield ``task(chunk)()`` for chunks of ``steps``. The second call is made on a worker.
 
     ``heavy`` tasks hold data, and so are made only as fast as they are done. Dask gives a dead
     worker's chunk to another.

@@ -80,14 +80,23 @@ def carried(field: Tensor, motion: Tensor) -> Tensor:
 def look_up_each(blocks: Tensor, which: Tensor, places: Tensor) -> Tensor:
     """Interpolate ``blocks[which[k], channel, ...]`` at ``places[axis, k, ...]``, from -1 to 1.
 
-    The blocks are stacked into one field, so that each may have any number of places.
+    The blocks' planes are stacked into one tall image, so that each block may have any number of
+    places. That also suits torch, which interpolates images several times faster than volumes.
     """
-    count, channels, side = blocks.shape[:3]
-    stacked = blocks.transpose(0, 1).reshape(1, channels, count * side, *blocks.shape[3:])
-    places, length = places.clamp(-1, 1), count * side - 1
-    middle = (2 * side * which + side - 1) / length - 1
-    places[-1].mul_((side - 1) / length).add_(middle.view(-1, *[1] * (places.ndim - 2)))
-    return look_up(stacked, places.movedim(0, -1)[None])[0]
+    channels, side = blocks.shape[1:3]
+    image = blocks.transpose(0, 1).reshape(channels, -1, side)
+    places = places.clamp(-1, 1)
+    plane = which.view(-1, *[1] * (places.ndim - 2)).float()
+    if len(places) == 3:
+        depth = places[2].add_(1).mul_((side - 1) / 2)
+        below = depth.floor().clamp_(max=side - 2)
+        depth, plane = depth.sub_(below), below.add_(plane * side)
+        # Each plane, and the one above it as further channels.
+        image = image.unfold(1, image.shape[1] - side, side).permute(1, 0, 3, 2).flatten(0, 1)
+    rows = image.shape[1] - 1
+    places[1].mul_((side - 1) / rows).add_(plane, alpha=2 * side / rows).add_((side - 1) / rows - 1)
+    values = look_up(image[None], places[:2].movedim(0, -1)[None])[0]
+    return torch.lerp(*values.chunk(2), depth) if len(places) == 3 else values
 
 
 def widened(field: Tensor, reach: int) -> Tensor:

@@ -91,7 +91,7 @@ def _grid(image: Any, on_cells: bool) -> Grid:
 
 
 def _values(image: Any, array: _Array, on_cells: bool) -> np.ndarray:
-    """An array as ``[z, y, x, component]``, moved to the cells or points if it lies on the others."""
+    """An array as ``[z, y, x, component]``, on the cells or on the points."""
     values = vtk_to_numpy(attributes(image, array.on_cells).GetArray(array.name))
     values = np.array(values).reshape(*lattice(image, array.on_cells)[0][::-1], -1)
     for axis, points in enumerate(image.GetDimensions()[::-1]):

@@ -14,6 +14,8 @@ from rfcore.smoke.series import Smoke
 
 # The velocity gradient in the smoke of the bundled scenes, times their step: one tick.
 USUAL_STIRRING = {2: 0.105, 3: 0.15}
+# The blur of the motion, in cells: a cage cannot follow what is finer than its own cells.
+SMOOTHING = 0.8
 
 
 class Moment(NamedTuple):
@@ -36,7 +38,7 @@ class Leg(NamedTuple):
     def between(cls, before: Moment, after: Moment, steps: float = 1.0) -> Leg:
         """The leg between two moments that are ``steps`` usual steps apart."""
         dimensions = len(before.velocity)
-        motion = blur((before.velocity + after.velocity) * (steps / 2), 0.8)
+        motion = blur((before.velocity + after.velocity) * (steps / 2), SMOOTHING)
         stirring = gradient(motion, dimensions).square().sum((0, 1)).sqrt()
         smoke = (before.density + after.density)[0]
         mean = (stirring * smoke).sum() / smoke.sum().clamp(min=torch.finfo().tiny)

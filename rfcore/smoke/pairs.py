@@ -93,7 +93,7 @@ def _turned(cages: Tensor, dice: Dice) -> Tensor:
 def draw_pairs(
     runs: Sequence[PairedRun], count: int, dice: Dice, *, together: int = 1, turn: bool = False
 ) -> Tensor:
-    """The `views` ``[run, count, ...]`` of different pairs, ``together`` at a time from one step."""
+    """The `views` ``[run, count, ...]`` of different pairs, ``together`` from each step."""
     steps = len(runs[0].cages)
     groups = CAGES // together
     drawn = dice.numpy.choice(len(runs) * steps * groups, count // together, replace=False)

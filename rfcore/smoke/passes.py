@@ -22,9 +22,9 @@ LONGEST_FADE = 16
 BATCH = 8
 # Patches are checked, and new ones seeded, after this many ticks or steps.
 REVIEW_TICKS, REVIEW_STEPS = 1.5, 4
-CANDIDATES = {2: 24, 3: 8}
+CANDIDATES = {2: 24, 3: 6}
 # A patch fades out once its squared descriptor distance, or its cage's deformation, is above these.
-WORST_MATCH, WORST_DEFORMATION = 1.4, 0.3
+WORST_MATCH, WORST_DEFORMATION = 1.3, 0.3
 
 
 class Patches(NamedTuple):
@@ -44,7 +44,7 @@ class Patches(NamedTuple):
     cages: Tensor
     weights: Tensor
 
-    def where(self, chosen: Tensor) -> Patches:
+    def where(self, chosen: Tensor | slice) -> Patches:
         """Some of the patches."""
         return Patches(*(values[chosen] for values in self))
 

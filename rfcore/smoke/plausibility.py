@@ -23,17 +23,19 @@ def check_step(step: int, before: Moment | None, after: Moment, steps: float) ->
         return
     cells = smoky(after.density)[0]
     points = cell_centres(cells.shape, cells.device)[cells]
+    if len(points) < 50:
+        return
     points = points[:: len(points) // POINTS + 1]
     motion = sample(before.velocity + after.velocity, points).T * (steps / 2)
     powers = 2.0 ** torch.arange(-20, 20.1, 0.5, device=cells.device)
     factors = torch.cat([powers.new_zeros(1), powers, -powers])
     came = sample(before.density, points - factors[:, None, None] * motion)[0]
     present = sample(after.density, points)
-    # Each step's density is scaled on its own, and may decay.
-    came = came * (present.sum() / came.sum(1, keepdim=True).clamp(min=1e-20)).clamp(0.5, 2)
-    errors = (came - present).abs().sum(1)
+    # Medians ignore sources, which stay in place. Each step is scaled on its own, and may decay.
+    misfit = (came.clamp(min=1e-3) / present.clamp(min=1e-3)).log()
+    errors = (misfit - misfit.median(1, keepdim=True).values).abs().median(1).values
     accepted = (factors == 0) | ((factors > 0.3) & (factors < 3))
-    if len(points) > 30 and errors.min() < CLEARLY * errors[accepted].min():
+    if errors.min() + 1e-3 < CLEARLY * errors[accepted].min():
         raise InputError(
             f"The smoke moves about {float(factors[errors.argmin()]):.2g} times as fast as its "
             "velocity says. Check the time step, and that velocity, spacing and time have "

@@ -10,7 +10,7 @@ from torch import Tensor
 from rfcore.smoke.fields import blur, extended, widened
 
 # Cells below this share of the typical density are left as they are.
-TRACE = 1e-4
+TRACE = 1e-3
 
 
 def _tensor_power(matrix: Tensor, dimensions: int) -> Tensor:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,19 +17,36 @@ from rfcore.smoke.passes import Patches
 from rfcore.smoke.refining import Blocks
 from rfcore.smoke.repository import Repository
 
+
+class _Look(NamedTuple):
+    """What was tuned on the validation scenes, for their spectrum and their change over time."""
+
+    gain: float  # the strength of the detail
+    steepness: float  # of the density's rise across the coarse range
+    shifts: int  # how often the edges are moved to keep the cells' means
+    giving_way: float  # the share of the joint weight below which a patch is not shown
+
+
+LOOKS = {2: _Look(0.75, 1.7, 0, 0.0), 3: _Look(0.36, 3.4, 1, 0.25)}
 # Where the weights add up to less than about this, the detail fades instead of being normalised.
-FAINT = 0.15
-# The strength of the detail, and how steeply the density then rises across the coarse range.
-GAIN, STEEPNESS = 1.0, 1.3
+FAINT = 0.3
 # Averaged over the coarse cells, the result differs from the input by at most this (relative L1).
 TOLERANCE, CORRECTIONS = 0.095, 6
+# The blur, in cells, of the first correction, which leaves the edges sharp.
 SOFTNESS = 0.7
+# How far a correction may lift the density above the highest nearby.
+OVERSHOOT = 1.2
 # So many patches are placed at a time, and so many fine cells sampled, to stay in the cache.
-PATCHES_AT_ONCE, SAMPLES_AT_ONCE = {2: 1024, 3: 64}, 2**17
+PATCHES_AT_ONCE, SAMPLES_AT_ONCE = {2: 512, 3: 32}, 2**16
 
 
-def _weight(place: Tensor, fades: Tensor) -> Tensor:
-    return cage.kernel(place) * fades.view(-1, *[1] * len(place))
+class _Group(NamedTuple):
+    """The `cage.Footprint` of the patches from ``start`` on, with flat places and weights."""
+
+    start: int
+    index: Tensor
+    place: Tensor
+    weight: Tensor
 
 
 def _corner_offsets(shape: torch.Size, device: torch.device) -> Tensor:
@@ -38,67 +56,89 @@ def _corner_offsets(shape: torch.Size, device: torch.device) -> Tensor:
     return torch.tensor(list(map(sum, corners)), device=device)
 
 
+def _footprints(patches: Patches, shape: torch.Size) -> tuple[list[_Group], Tensor]:
+    """The patches' places and weights at the corners of the cells, and the weights' joint size.
+
+    A patch gives way where others are much stronger. That saves work, and avoids double images.
+    """
+    groups, power = [], patches.weights.new_zeros(math.prod(shape) + 1)
+    for start in range(0, len(patches.ids), PATCHES_AT_ONCE[len(shape)]):
+        _, cages, fades = patches.where(slice(start, start + PATCHES_AT_ONCE[len(shape)]))
+        index, place = cage.footprint(cages + 0.5, shape, exact=True)
+        weight = (cage.kernel(place).flatten(1) * fades[:, None]).flatten()
+        power.index_add_(0, index.flatten(), weight.square())
+        groups.append(_Group(start, index, place.flatten(1), weight))
+    rivals, power = LOOKS[len(shape)].giving_way * power.sqrt(), torch.full_like(power, FAINT**2)
+    for group in groups:
+        group.weight.sub_(rivals[group.index.flatten()]).clamp_(min=0)
+        power.index_add_(0, group.index.flatten(), group.weight.square())
+    return groups, power.sqrt()
+
+
 def _detail(blocks: Blocks, patches: Patches, repository: Repository) -> Tensor:
     """The blend of the patches' detail, as ``[cell, part]``.
 
-    Places and weights are found at the cells' corners, and interpolated from there. The details of
-    two patches are unrelated, so the squares of the weights add up to 1: that keeps the contrast.
+    The details of two patches are little related, so the squares of their weights add up to 1:
+    that keeps the contrast.
     """
-    dimensions, device = blocks.dimensions, blocks.means.device
-    numbers = torch.where(
-        blocks.active, blocks.active.flatten().cumsum(0).view_as(blocks.active), 0
-    )
-    # The cell that each corner is the first of, counted from 1.
-    corners = functional.pad(numbers, (0, 1) * dimensions)
+    device, active = blocks.means.device, blocks.active
+    # The smoky cell that each corner is the first of, counted from 1.
+    numbers = torch.where(active, active.flatten().cumsum(0).view_as(active), 0)
+    corners = functional.pad(numbers, (0, 1) * blocks.dimensions)
     cell_at = functional.pad(corners.flatten(), (0, 1))
     total = blocks.means.new_zeros(len(blocks.means), blocks.parts)
-    if not len(patches.ids):
-        return total
-    power = torch.full_like(cell_at, FAINT**2, dtype=torch.float32)
-    stored = repository.detail(patches.ids)
+    groups, size = _footprints(patches, corners.shape)
+    repository.keep_only(patches.ids)
 
-    for group in torch.arange(len(patches.ids), device=device).split(PATCHES_AT_ONCE[dimensions]):
-        _, cages, fades = patches.where(group)
-        index, place = cage.footprint(cages + 0.5, corners.shape, exact=True)
-        weight = _weight(place, fades)
-        power.index_add_(0, index.flatten(), weight.square().flatten())
-        offsets = _corner_offsets(index.shape[1:], device)
-        cells, weight = cell_at[index.flatten()], weight.flatten()
+    for start, index, place, weight in groups:
+        stored = repository.detail(patches.ids[start : start + len(index)])
+        offsets, cells = _corner_offsets(index.shape[1:], device), cell_at[index.flatten()]
         touched = torch.zeros_like(weight[: -int(offsets[-1])])
         for offset in offsets.tolist():
             touched += weight[offset : offset + len(touched)]
         firsts = ((touched > 0.02) & (cells[: len(touched)] > 0)).nonzero()[:, 0]
-        own = stored[group[0] : group[-1] + 1]
         for first in firsts.split(max(SAMPLES_AT_ONCE // blocks.parts, 1)):
             around = first[:, None] + offsets
-            places = place.flatten(1)[:, around] @ blocks.from_corners
-            values = look_up_each(own, first // index[0].numel(), places)[0]
-            total.index_add_(0, cells[first] - 1, values * (weight[around] @ blocks.from_corners))
+            places = place[:, around] @ blocks.from_corners
+            values = look_up_each(stored, first // index[0].numel(), places)[0]
+            total.index_add_(0, cells[first] - 1, values.mul_(weight[around] @ blocks.from_corners))
 
     around = corners.flatten().nonzero() + _corner_offsets(corners.shape, device)
     # The same interpolation as the weights', so that a lone patch has the same gain everywhere.
-    return total / (power.sqrt()[around] @ blocks.from_corners)
+    return total.div_(size[around] @ blocks.from_corners)
 
 
-def _dressed(blocks: Blocks, smooth: Tensor, detail: Tensor) -> Tensor:
+def _dressed(blocks: Blocks, detail: Tensor) -> Tensor:
     """Smoke with detail. Like real smoke it has sharp edges, and stays within the range nearby."""
+    look, means = LOOKS[blocks.dimensions], blocks.means
+    smooth = blocks.restored(blocks.restored(blocks.smooth(blocks.density)))
     low, high = blocks.envelope()
-    span = high.sub_(low).clamp_(min=1e-6)
-    share = (smooth - low).div_(span).add_(detail, alpha=GAIN)
-    share = share.sub_(0.5).mul_(STEEPNESS / 1.5).add_(0.5).clamp_(0, 1)
-    dressed = low.addcmul_(share.square().mul_(3 - 2 * share), span)
-    # Wisps thin out with the coarse smoke, and so do not end at the side of a cell.
-    return blocks.restored(dressed.minimum(5 * smooth), SOFTNESS)
+    span = (high - low).clamp_(min=1e-6)
+    share = (smooth - low).div_(span).add_(detail, alpha=look.gain).sub_(0.5)
+
+    def shaped() -> Tensor:
+        ramp = (share * (look.steepness / 1.5)).add_(0.5).clamp_(0, 1)
+        # Wisps thin out with the coarse smoke, and so do not end at the side of a cell.
+        return low.addcmul(ramp.square().mul_(3 - 2 * ramp), span).clamp_(max=5 * smooth)
+
+    for _ in range(look.shifts):
+        lack = torch.zeros_like(blocks.density[0])
+        lack[blocks.active] = (means - shaped().mean(1)) / (span.mean(1) + 0.02)
+        share += blocks.smooth(lack)
+    return _faithful(blocks, blocks.restored(shaped(), SOFTNESS), OVERSHOOT * high.maximum(smooth))
 
 
-def _faithful(blocks: Blocks, fine: Tensor) -> Tensor:
+def _faithful(blocks: Blocks, fine: Tensor, ceiling: Tensor) -> Tensor:
     """Bring a density within the tolerance: by smooth scaling or, failing that, cell by cell."""
+    fine.clamp_(max=ceiling)
     for attempt in range(CORRECTIONS + 1):
         error = blocks.error(fine)
         if error <= TOLERANCE:
             break
         flat = blocks.means[:, None].expand_as(fine)
-        closer = blocks.restored(fine.clone()) if attempt < CORRECTIONS else flat
+        closer = (
+            blocks.restored(fine.clone()).clamp_(max=ceiling) if attempt < CORRECTIONS else flat
+        )
         # Going no further than is needed keeps the result continuous from step to step.
         needed = (error - TOLERANCE + 1e-5) / max(error - blocks.error(closer), 1e-9)
         fine.lerp_(closer, min(needed, 1))
@@ -111,8 +151,6 @@ def render(density: np.ndarray, patches: Patches, repository: Repository, scale:
     patches = Patches(*(values.to(repository.device) for values in patches))
     level = typical(coarse)
     blocks = Blocks(coarse / level, scale)
-    fine = blocks.smooth(blocks.density)
-    if len(fine):
-        fine = blocks.restored(blocks.restored(fine))
-        fine = _faithful(blocks, _dressed(blocks, fine, _detail(blocks, patches, repository)))
+    fine = _detail(blocks, patches, repository)
+    fine = _dressed(blocks, fine) if len(fine) else fine
     return blocks.whole(fine.mul_(level), coarse).cpu().numpy()

@@ -9,7 +9,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from rfcore.devices import choose_device
+from rfcore.devices import choose_device, keep_freed_memory
 from rfcore.errors import RepositoryError
 from rfcore.smoke.archive import Archive
 from rfcore.smoke.descriptors import edges, load_descriptors, weights_path
@@ -50,6 +50,7 @@ class Repository:
     ) -> None:
         self.path, self.device = Path(path).expanduser().resolve(), choose_device(device)
         self.device_name = device
+        keep_freed_memory()
         self._archive = Archive(self.path)
         header = self._archive.header
         self.dimensions: int = header["dimensions"]
@@ -110,19 +111,19 @@ class Repository:
         agreement, best = agreement.max(1)
         return self._starts[hits.gather(1, best[:, None])[:, 0]], agreement
 
+    def keep_only(self, ids: Tensor) -> None:
+        """Free the tracks that these patches do not show. The next step shows mostly the same."""
+        tracks = set((ids // self.length).long().tolist())
+        self._held = {track: held for track, held in self._held.items() if track in tracks}
+
     def detail(self, ids: Tensor) -> Tensor:
         """The detail ``[n, 1, side, ...]`` of patches, as a share of the coarse range nearby."""
-        tracks = (ids // self.length).long().tolist()
-        steps = ids % self.length
+        tracks, steps = (ids // self.length).long().tolist(), ids % self.length
         earlier = steps.floor().clamp(max=self.length - 2)
-        # The next frame shows mostly the same tracks. Keeping no others bounds the memory.
-        self._held = {
-            track: self._held[track] if track in self._held else self._read(f"tracks/{track}")
-            for track in set(tracks)
-        }
+        for track in set(tracks) - self._held.keys():
+            self._held[track] = self._read(f"tracks/{track}")
         starts = zip(tracks, earlier.long().tolist(), strict=True)
         pairs = torch.stack([self._held[track][step : step + 2] for track, step in starts])
         later = (steps - earlier).float().view(-1, *[1] * (self.dimensions + 1))
-        unit = self._archive.header["unit"]
-        blocks = pairs[:, :1].float().mul_(unit * (1 - later))
-        return blocks.addcmul_(pairs[:, 1:].float(), unit * later)
+        blocks = pairs[:, :1].float().lerp_(pairs[:, 1:].float(), later)
+        return blocks.mul_(self._archive.header["unit"])

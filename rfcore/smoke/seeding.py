@@ -13,7 +13,7 @@ from rfcore.smoke.fields import blur, cell_centres, gradient, typical, widened
 # Smoke that is thinner than this share of the typical density gets no patch of its own.
 THIN = 0.04
 # A cell needs a new patch while the weights on it add up to less than this.
-COVERED = 0.35
+COVERED = 0.4
 ROUNDS = 3
 
 

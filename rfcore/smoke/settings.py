@@ -10,7 +10,7 @@ from rfcore.errors import InputError
 FACTOR = 4
 SCALE, MAX_SCALE = FACTOR, 16
 # How many of the bundled scenes a repository is built from, by dimension.
-REPOSITORY_SCENES = {2: 32, 3: 6}
+REPOSITORY_SCENES = {2: 32, 3: 7}
 # The first is the default.
 LOSSES = ("contrastive", "hinge")
 
