@@ -73,10 +73,10 @@ def scene_figures(dimensions: int, seed: int, folder: Path) -> dict[tuple[str, s
     fine = Smoke(densities, velocities, run.grid.spacing, times=run.times)
     inputs = {"Coarse run": simulate(SHAPES[dimensions], STEPS, seed=seed)}
     inputs["Averaged fine run"] = truth = averaged_series(fine)
-    spectrum = measures.log_spectrum(densities[SAMPLED])
+    spectrum = measures.log_spectrum(list(densities[SAMPLED]))
     steps = CHANGES[dimensions]
     natural, least = (
-        np.array([measures.change(*densities[k : k + 2], flow, k) for k in steps])
+        np.array([measures.change(densities[k], densities[k + 1], flow, k) for k in steps])
         for flow in (truth, fine)
     )
     repository, table = open_repository(None, dimensions, None, "auto"), {}

@@ -60,7 +60,7 @@ def python(*words: object) -> str:
 
 def write_input(smoke: Smoke, folder: Path, laps: int) -> Path:
     """A .pvd series that runs there and back, so that longer ones hold no more smoke."""
-    files = []
+    files: list[Path] = []
     for sign in (1, -1):
         for density, velocity in list(smoke)[::sign]:
             image = density_image(density, smoke.grid)
@@ -94,7 +94,7 @@ def main() -> None:
         series = write_input(smoke, folder, 1)
         (folder / "script.py").write_text(IN_PARAVIEW)
         upres = ("smoke", "upres", "--out", folder / "out", "--overwrite")
-        interfaces = {
+        interfaces: dict[str, Callable[[], object]] = {
             "Library": lambda: deque(Synthesis(smoke), 0),
             "PyVista": lambda: deque(rfcore.pv.upres_smoke(pv.get_reader(series)), 0),
             "Command line": functools.partial(python, "-m", "rfcore", *upres, series),

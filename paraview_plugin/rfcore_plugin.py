@@ -108,7 +108,8 @@ def _filter(summary: str, *properties: str, shown_as: str = "Surface") -> Callab
         )
         smproperty.xml(help_text + "".join(properties))(algorithm)
         smhint.xml('<ShowInMenu category="rfcore"/>')(algorithm)
-        smhint.xml(f'<RepresentationType view="RenderView" type="{shown_as}"/>')(algorithm)
+        if shown_as:
+            smhint.xml(f'<RepresentationType view="RenderView" type="{shown_as}"/>')(algorithm)
         if algorithm.output_type == "vtkPolyData":
             smhint.xml('<Visibility replace_input="0"/>')(algorithm)
         smproxy.filter(label=algorithm.title, support_reload=False)(algorithm)
@@ -454,6 +455,7 @@ class VortexTracks(vortex_filters.TrackFilter):
     _CHECK_INPUT,
     _WEIGHTS,
     _DEVICE,
+    shown_as="",  # ParaView's own choice suits both planes and volumes
 )
 class SmokeUpRes(_InputSetters, smoke_filter.SmokeFilter):
     """Dresses coarse smoke with patches of stored fine smoke that a network finds alike, after Chu

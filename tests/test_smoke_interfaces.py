@@ -1,5 +1,6 @@
 """The command line, PyVista and real ParaView, against the library."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import rfcore
 import smoke_cases as cases
 from rfcore.cli.main import main
 from rfcore.cli.paraview import find_program
-from rfcore.smoke import Repository, demo, simulate
+from rfcore.smoke import Repository, building, demo, simulate
 
 
 def run(*words):
@@ -163,3 +164,13 @@ def test_what_paraview_and_the_parser_import_needs_no_torch():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"torch", "scipy", "pyvista"} & set(loaded.stdout.split())
+
+
+def test_the_manual_s_examples_run(monkeypatch):
+    monkeypatch.setattr(building, "default_path", lambda *_: cases.repository(2).path)
+    monkeypatch.setattr(pv, "OFF_SCREEN", True)
+    page, names = (Path(__file__).parents[1] / "docs/smoke.md").read_text("utf-8"), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(block, names)
+    assert names["larger"].shape == (512, 384)
+    cases.assert_same_smoke(names["images"][30]["Density"], names["density"])

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +14,20 @@ from scipy import ndimage
 import rfcore
 import smoke_cases as cases
 from rfcore.errors import RepositoryError
-from rfcore.smoke import Repository, Smoke, Synthesis, build_repository, passes, rendering, simulate
+from rfcore.smoke import (
+    Repository,
+    Smoke,
+    Synthesis,
+    build_repository,
+    passes,
+    rendering,
+    scenes,
+    simulate,
+)
 from rfcore.smoke.fields import block_mean
+from rfcore.smoke.refining import Blocks
 from rfcore.smoke.settings import REPOSITORY_SCENES
+from rfcore.smoke.simulation import coarse_series
 
 
 @pytest.fixture(params=[2, 3])
@@ -76,10 +88,17 @@ def test_the_patches_add_detail_that_the_fine_run_has():
     coarse = density.reshape(blocks).mean((2, 4)), velocity.reshape(*blocks, 2).mean((2, 4))
     smoke = Smoke(*coarse, 4 * fine.grid.spacing[0], times=fine.times)
     synthesis = Synthesis(smoke, cases.repository(2))
-    none = synthesis.patches(0).where(slice(0))
-    bare = np.stack([rendering.render(own, none, cases.repository(2), 4) for own, _ in smoke])
-    added, lacking = np.stack(list(synthesis)) - bare, density - bare
-    assert np.corrcoef(added.ravel(), lacking.ravel())[0, 1] > 0.1
+    detail, lacking = [], []
+    for step, (own, _) in enumerate(smoke):
+        blocks = Blocks(torch.from_numpy(own)[None], 4)
+        stored = rendering._detail(blocks, synthesis.patches(step), cases.repository(2))
+        low, high = blocks.envelope()
+        detail.append(stored * (high - low))
+        lacking.append(blocks.of(torch.from_numpy(density[step])) - blocks.smooth(blocks.density))
+    assert (
+        np.corrcoef(torch.cat(detail).numpy().ravel(), torch.cat(lacking).numpy().ravel())[0, 1]
+        > 0.2
+    )
 
 
 def test_steps_render_alone_in_any_order_and_at_any_scale(dimensions):
@@ -152,6 +171,21 @@ def test_a_velocity_in_the_wrong_units_is_refused(dimensions, factor):
     wrong = Smoke(density, factor * velocity, smoke.grid.spacing, times=smoke.times)
     with pytest.raises(rfcore.InputError, match="times as fast as its velocity says"):
         Synthesis(wrong, cases.repository(dimensions))[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_source_that_starts_in_still_air_is_not_refused(dimensions, seed, monkeypatch):
+    monkeypatch.setattr(scenes, "WARM_UP", 0)
+    scene = scenes.Scene(cases.SHAPES[dimensions], "test", seed, clouds=0, sources=1)
+    smoke = coarse_series(scene, 18)
+    assert_faithful(Synthesis(smoke, cases.repository(dimensions))[1], smoke[1].density)
+
+
+def test_a_repository_of_format_1_still_opens():
+    repository = Repository(Path(__file__).with_name("smoke-format-1.zip"))
+    synthesis = Synthesis(cases.coarse(2), repository)
+    assert repository.detail(synthesis.patches(9).ids).std() > 0.05
+    assert_faithful(synthesis[9], cases.coarse(2)[9].density)
 
 
 def test_bad_input_is_named():

@@ -136,7 +136,7 @@ def kernel(place: Tensor) -> Tensor:
 class Footprint(NamedTuple):
     """For each cage, a box of the grid's points around it."""
 
-    index: Tensor  # [n, box...]: the flat index of a point, or one past the last if it is outside
+    points: Tensor  # [n, box...]: the flat index of a point, or one past the last if it is outside
     place: Tensor  # [axis, n, box...]: where the point lies in the cage
 
 

@@ -17,7 +17,7 @@ from rfcore.smoke.synthesis import Synthesis
 
 RESULTS = (*files.RESULTS, "coarse.npz", "smoke.gif", "smoke.png")
 # The coarse grid and the steps, by dimension.
-SIZES = {2: ((96, 72), 200), 3: ((32, 48, 32), 110)}
+SIZES = {2: ((80, 60), 170), 3: ((32, 48, 32), 110)}
 MAX_STEPS = 500
 
 
@@ -29,7 +29,7 @@ def write_demo(
     steps = usual if steps is None else steps
     if not 1 <= steps <= MAX_STEPS:
         raise InputError(f"--steps must be from 1 to {MAX_STEPS}, not {steps}.")
-    scene = Scene(shape, "demo", clouds=4, sources=3, device=choose_device(device))
+    scene = Scene(shape, "demo", 3, clouds=7, sources=2, device=choose_device(device))
     smoke = coarse_series(scene, steps)
     synthesis = Synthesis(smoke, device=device, **options)
     files.write_series(synthesis, folder)

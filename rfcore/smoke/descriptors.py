@@ -76,8 +76,8 @@ class DescriptorNetwork(nn.Module):
         return functional.normalize(density.float()), functional.normalize(curl.float())
 
     def describe(self, seen: Tensor) -> Tensor:
-        """The combined descriptors of any number of `views`."""
-        return torch.cat([combined(*self(part)) for part in seen.split(512)])
+        """The combined descriptors of `views`."""
+        return combined(*self(seen))
 
 
 def edges(seen: Tensor) -> Tensor:

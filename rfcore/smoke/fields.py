@@ -96,7 +96,7 @@ def look_up_each(blocks: Tensor, which: Tensor, places: Tensor) -> Tensor:
     rows = image.shape[1] - 1
     places[1].mul_((side - 1) / rows).add_(plane, alpha=2 * side / rows).add_((side - 1) / rows - 1)
     values = look_up(image[None], places[:2].movedim(0, -1)[None])[0]
-    return torch.lerp(*values.chunk(2), depth) if len(places) == 3 else values
+    return values[:channels].lerp(values[channels:], depth) if len(places) == 3 else values
 
 
 def widened(field: Tensor, reach: int) -> Tensor:

@@ -49,7 +49,7 @@ def _read_arrays(path: Path, dt: float | None, density: str, velocity: str) -> S
                 if name not in archive:
                     listing = ", ".join(archive.files)
                     raise InputError(f"There is no array {name!r}. The arrays are: {listing}.")
-            spacing, origin, times = map(archive.get, ("spacing", "origin", "times"))
+            spacing, origin, times = archive["spacing"], archive.get("origin"), archive.get("times")
         with zipfile.ZipFile(path) as members:
             files = [members.extract(f"{name}.npy", folder.name) for name in names]
         fields = require_fields(*load(slice(None)))[0]

@@ -22,6 +22,8 @@ LONGEST_FADE = 16
 BATCH = 8
 # Patches are checked, and new ones seeded, after this many ticks or steps.
 REVIEW_TICKS, REVIEW_STEPS = 1.5, 4
+# The cages that are described at a time, and that are tried for each new patch.
+AT_ONCE = 512
 CANDIDATES = {2: 24, 3: 6}
 # A patch fades out once its squared descriptor distance, or its cage's deformation, is above these.
 WORST_MATCH, WORST_DEFORMATION = 1.3, 0.3
@@ -122,7 +124,8 @@ class Passes:
         steady = self._alive.where(~self._fading)
         if not len(steady.ids):
             return
-        seen = self.repository.network.describe(views(moment, steady.cages))
+        describe = self.repository.network.describe
+        seen = torch.cat([describe(views(moment, part)) for part in steady.cages.split(AT_ONCE)])
         distance = (seen - self.repository.descriptors(steady.ids)).square().sum(1)
         smoke = sample(seeding.smoky(moment.density).float(), steady.cages)[0].amax(1)
         deformed = cage.deformation(steady.cages) > WORST_DEFORMATION
@@ -140,7 +143,8 @@ class Passes:
         chance = torch.rand(2, count * tries, dimensions, generator=self._random).to(centres.device)
         jitter = (chance[0] - 0.5) * cage.WIDTH / 4
         cages = seeding.oriented(moment.density, centres.repeat_interleave(tries, 0) + jitter)
-        ids, agreement = self.repository.match(views(moment, cages))
+        matches = (self.repository.match(views(moment, part)) for part in cages.split(AT_ONCE))
+        ids, agreement = map(torch.cat, zip(*matches, strict=True))
         best = agreement.view(count, tries).argmax(1) + tries * torch.arange(count).to(ids.device)
         return Patches(ids[best].double(), cages[best], centres.new_ones(count))
 

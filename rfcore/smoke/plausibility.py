@@ -9,9 +9,10 @@ from rfcore.smoke.fields import cell_centres, sample
 from rfcore.smoke.moments import Moment
 from rfcore.smoke.seeding import smoky
 
-POINTS = 2000
+FEWEST, POINTS = 200, 2000
+GROWTH = 0.05
 # Another speed must leave less than this share of the error, and so must moving at all.
-CLEARLY = 0.6
+CLEARLY = 0.8
 
 
 def check_step(step: int, before: Moment | None, after: Moment, steps: float) -> None:
@@ -21,9 +22,10 @@ def check_step(step: int, before: Moment | None, after: Moment, steps: float) ->
     """
     if before is None or step.bit_count() > 1:
         return
-    cells = smoky(after.density)[0]
+    cells = (smoky(before.density) & smoky(after.density))[0]
     points = cell_centres(cells.shape, cells.device)[cells]
-    if len(points) < 50:
+    # Smoke that is small or young is mostly its source, which tells nothing of the motion.
+    if len(points) < FEWEST or abs(after.density.sum() / before.density.sum() - 1) > GROWTH:
         return
     points = points[:: len(points) // POINTS + 1]
     motion = sample(before.velocity + after.velocity, points).T * (steps / 2)
@@ -33,8 +35,9 @@ def check_step(step: int, before: Moment | None, after: Moment, steps: float) ->
     present = sample(after.density, points)
     # Medians ignore sources, which stay in place. Each step is scaled on its own, and may decay.
     misfit = (came.clamp(min=1e-3) / present.clamp(min=1e-3)).log()
-    errors = (misfit - misfit.median(1, keepdim=True).values).abs().median(1).values
-    accepted = (factors == 0) | ((factors > 0.3) & (factors < 3))
+    offset = misfit.median(1, keepdim=True).values
+    errors = (misfit - offset).abs().median(1).values + (offset[:, 0].abs() - 0.3).relu()
+    accepted = (factors == 0) | ((factors > 0.1) & (factors < 5))
     if errors.min() + 1e-3 < CLEARLY * errors[accepted].min():
         raise InputError(
             f"The smoke moves about {float(factors[errors.argmin()]):.2g} times as fast as its "

@@ -109,7 +109,8 @@ def record(
     check: bool,
 ) -> None:
     """Write the repository of some fine runs. Only unfinished tracks are held in memory."""
-    descriptors, starts, pace = [], [], []
+    descriptors, starts = [], []
+    pace: list[float] = []
     with new_archive(path) as archive:
         for cohort in (cohort for run in runs for cohort in _cohorts(run, network, check)):
             for track in torch.stack(cohort.detail, 1):

@@ -44,7 +44,7 @@ class _Group(NamedTuple):
     """The `cage.Footprint` of the patches from ``start`` on, with flat places and weights."""
 
     start: int
-    index: Tensor
+    points: Tensor
     place: Tensor
     weight: Tensor
 
@@ -70,8 +70,8 @@ def _footprints(patches: Patches, shape: torch.Size) -> tuple[list[_Group], Tens
         groups.append(_Group(start, index, place.flatten(1), weight))
     rivals, power = LOOKS[len(shape)].giving_way * power.sqrt(), torch.full_like(power, FAINT**2)
     for group in groups:
-        group.weight.sub_(rivals[group.index.flatten()]).clamp_(min=0)
-        power.index_add_(0, group.index.flatten(), group.weight.square())
+        group.weight.sub_(rivals[group.points.flatten()]).clamp_(min=0)
+        power.index_add_(0, group.points.flatten(), group.weight.square())
     return groups, power.sqrt()
 
 

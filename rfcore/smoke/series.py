@@ -43,9 +43,7 @@ def require_fields(density: ArrayLike, velocity: ArrayLike) -> tuple[np.ndarray,
     return density, velocity
 
 
-def array_grid(
-    shape: Sequence[int], spacing: float | Sequence[float], origin: Sequence[float] | None
-) -> Grid:
+def array_grid(shape: Sequence[int], spacing: ArrayLike, origin: ArrayLike | None) -> Grid:
     """The grid of one step of a density array."""
     count = len(shape)
     spacings = np.full(count, spacing) if np.ndim(spacing) == 0 else np.asarray(spacing)

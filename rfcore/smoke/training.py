@@ -94,7 +94,7 @@ def train_descriptors(folder: Path, recipe: SmokeRecipe, device: str = "auto") -
             _loss(recipe.loss, density, curl).backward()
             learner.optimisers[0].step()
         with torch.no_grad():
-            ranks = partner_ranks(*(combined(*network(run)) for run in held_out)).float()
+            ranks = partner_ranks(*map(network.describe, held_out)).float()
         # Both losses are judged alike, by the mean logarithm of the partner's rank.
         figures = {"loss": ranks.log().mean(), "recall at rank 10": (ranks <= 10).float().mean()}
         learner.record(title, {name: float(value) for name, value in figures.items()})
