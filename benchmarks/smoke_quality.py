@@ -30,6 +30,7 @@ NOISE = {2: 0.14, 3: 0.35}
 VARIANTS: dict[str, dict[str, Any]] = {
     "rfcore": {},
     "without the cage energy": {"stiffness": 0},
+    "with ten times the energy": {"stiffness": 10 * cages.STIFFNESS},
     "without anticipation": {"anticipation": False},
     "without patches": {},
 }
@@ -75,10 +76,7 @@ def scene_figures(dimensions: int, seed: int, folder: Path) -> dict[tuple[str, s
     inputs["Averaged fine run"] = truth = averaged_series(fine)
     spectrum = measures.log_spectrum(list(densities[SAMPLED]))
     steps = CHANGES[dimensions]
-    natural, least = (
-        np.array([measures.change(densities[k], densities[k + 1], flow, k) for k in steps])
-        for flow in (truth, fine)
-    )
+    natural = np.array([measures.change(densities[k], densities[k + 1], fine, k) for k in steps])
     repository, table = open_repository(None, dimensions, None, "auto"), {}
 
     def spectrum_error(frames: list[np.ndarray]) -> float:
@@ -91,16 +89,20 @@ def scene_figures(dimensions: int, seed: int, folder: Path) -> dict[tuple[str, s
             (a * (1 + NOISE[dimensions] * b)).clip(0) for a, b in zip(smooth, noise, strict=True)
         ]
         frames = {"Cubic": smooth, "Advected noise": noisy}
-        for name, options in VARIANTS.items():
-            kind = Bare if name == "without patches" else Synthesis
-            synthesis = kind(smoke, repository, **options)
-            made = {k: synthesis[k] for k in sorted({*SAMPLED, *steps, *(k + 1 for k in steps)})}
+        for name in ("Cubic", *VARIANTS):
+            shown_at = sorted({*SAMPLED, *steps, *(k + 1 for k in steps)})
+            if name == "Cubic":
+                made, figures = {k: measures.cubic(smoke[k].density) for k in shown_at}, {}
+            else:
+                kind = Bare if name == "without patches" else Synthesis
+                synthesis = kind(smoke, repository, **VARIANTS[name])
+                made = {k: synthesis[k] for k in shown_at}
+                figures = {} if kind is Bare else patch_figures(synthesis)
             frames[name] = [made[k] for k in SAMPLED]
             changes = np.array([measures.change(made[k], made[k + 1], smoke, k) for k in steps])
-            table[source, name] = ({} if kind is Bare else patch_figures(synthesis)) | {
+            table[source, name] = figures | {
                 "Change": changes.mean() / natural.mean(),
                 "Worst change": (changes / natural).max(),
-                "Change, against the fine flow": changes.mean() / least.mean(),
             }
         for name, own in frames.items():
             errors = [

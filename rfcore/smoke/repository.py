@@ -120,10 +120,12 @@ class Repository:
         """The detail ``[n, 1, side, ...]`` of patches, as a share of the coarse range nearby."""
         tracks, steps = (ids // self.length).long().tolist(), ids % self.length
         earlier = steps.floor().clamp(max=self.length - 2)
-        for track in set(tracks) - self._held.keys():
-            self._held[track] = self._read(f"tracks/{track}")
+        # Another thread may free tracks meanwhile.
+        held = self._held.copy()
+        held |= {track: self._read(f"tracks/{track}") for track in set(tracks) - held.keys()}
+        self._held = held
         starts = zip(tracks, earlier.long().tolist(), strict=True)
-        pairs = torch.stack([self._held[track][step : step + 2] for track, step in starts])
+        pairs = torch.stack([held[track][step : step + 2] for track, step in starts])
         later = (steps - earlier).float().view(-1, *[1] * (self.dimensions + 1))
         blocks = pairs[:, :1].float().lerp_(pairs[:, 1:].float(), later)
         return blocks.mul_(self._archive.header["unit"])
