@@ -102,7 +102,8 @@ def scene_figures(dimensions: int, seed: int, folder: Path) -> dict[tuple[str, s
             changes = np.array([measures.change(made[k], made[k + 1], smoke, k) for k in steps])
             table[source, name] = figures | {
                 "Change": changes.mean() / natural.mean(),
-                "Worst change": (changes / natural).max(),
+                "Worst scene": changes.mean() / natural.mean(),
+                "Worst step": (changes / natural).max(),
             }
         for name, own in frames.items():
             errors = [

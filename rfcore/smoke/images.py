@@ -17,7 +17,7 @@ from rfcore.errors import InputError
 from rfcore.grid import Grid
 from rfcore.io.arrays import COMPONENT_NAMES, array_names, attributes, choose_arrays
 from rfcore.io.datasets import add_array, grid_image
-from rfcore.io.images import lattice, plane_grid, require_image
+from rfcore.io.images import _hidden, lattice, plane_grid, require_image
 from rfcore.io.recording import naming
 from rfcore.smoke.series import Smoke, SmokeStep
 from rfcore.times import resolve_times
@@ -92,8 +92,11 @@ def _grid(image: Any, on_cells: bool) -> Grid:
 
 def _values(image: Any, array: _Array, on_cells: bool) -> np.ndarray:
     """An array as ``[z, y, x, component]``, on the cells or on the points."""
-    values = vtk_to_numpy(attributes(image, array.on_cells).GetArray(array.name))
-    values = np.array(values).reshape(*lattice(image, array.on_cells)[0][::-1], -1)
+    data = attributes(image, array.on_cells)
+    values = np.array(vtk_to_numpy(data.GetArray(array.name)))
+    for mask in _hidden(data, array.on_cells):
+        values[mask] = 0
+    values = values.reshape(*lattice(image, array.on_cells)[0][::-1], -1)
     for axis, points in enumerate(image.GetDimensions()[::-1]):
         if array.on_cells != on_cells and points > 1:
             layers = np.moveaxis(values.astype(float), axis, 0)

@@ -24,7 +24,7 @@ BATCH = 8
 REVIEW_TICKS, REVIEW_STEPS = 1.5, 4
 # The cages that are described at a time, and that are tried for each new patch.
 AT_ONCE = 512
-CANDIDATES = {2: 24, 3: 6}
+CANDIDATES = {2: 12, 3: 6}
 # A patch fades out once its squared descriptor distance, or its cage's deformation, is above these.
 WORST_MATCH, WORST_DEFORMATION = 1.3, 0.3
 

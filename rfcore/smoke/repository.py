@@ -16,10 +16,11 @@ from rfcore.smoke.descriptors import edges, load_descriptors, weights_path
 from rfcore.weights import state_checksum
 
 # The index searches so many principal components for so many neighbours, which may be farther than
-# the true ones by this share.
-COMPONENTS, SHORTLIST, SLACK = 16, 40, 2.0
+# the true ones by at most this share. That is fast, and the edges choose among them anyway.
+COMPONENTS, SHORTLIST, SLACK = 16, 32, 5.0
 # Vectors of unit length are stored in bytes, times this.
 VECTOR_SCALE = 127
+SPARE_BYTES = 2**27
 
 
 class Repository:
@@ -50,7 +51,7 @@ class Repository:
     ) -> None:
         self.path, self.device = Path(path).expanduser().resolve(), choose_device(device)
         self.device_name = device
-        keep_freed_memory()
+        keep_freed_memory(SPARE_BYTES)
         self._archive = Archive(self.path)
         header = self._archive.header
         self.dimensions: int = header["dimensions"]
@@ -77,7 +78,7 @@ class Repository:
         self._starts, self._edges = (firsts[:, None] + steps).flatten(), stored.flatten(0, 1)
         known = self.descriptors(self._starts)
         self._principal = torch.linalg.eigh(known.T.cov(correction=0))[1][:, -COMPONENTS:]
-        self._index = KDTree((known @ self._principal).cpu().numpy())
+        self._index = KDTree((known @ self._principal).cpu().numpy(), leafsize=32)
 
     def _read(self, name: str) -> Tensor:
         return torch.from_numpy(self._archive[name]).to(self.device)
