@@ -18,9 +18,9 @@ from rfcore.smoke import (
     Repository,
     Smoke,
     Synthesis,
+    blending,
     build_repository,
     passes,
-    rendering,
     scenes,
     simulate,
 )
@@ -91,7 +91,7 @@ def test_the_patches_add_detail_that_the_fine_run_has():
     detail, lacking = [], []
     for step, (own, _) in enumerate(smoke):
         blocks = Blocks(torch.from_numpy(own)[None], 4)
-        stored = rendering._detail(blocks, synthesis.patches(step), cases.repository(2))
+        stored = blending.blended_detail(blocks, synthesis.patches(step), cases.repository(2))
         low, high = blocks.envelope()
         detail.append(stored * (high - low))
         lacking.append(blocks.of(torch.from_numpy(density[step])) - blocks.smooth(blocks.density))

@@ -16,7 +16,7 @@ from vtkmodules.vtkCommonDataModel import vtkImageData
 from rfcore.errors import InputError
 from rfcore.grid import Grid
 from rfcore.io.arrays import COMPONENT_NAMES, array_names, attributes, choose_arrays
-from rfcore.io.datasets import add_array, grid_image
+from rfcore.io.datasets import add_images, grid_image
 from rfcore.io.images import _hidden, lattice, plane_grid, require_image
 from rfcore.io.recording import naming
 from rfcore.smoke.series import Smoke, SmokeStep
@@ -162,5 +162,6 @@ def empty_image(grid: Grid) -> vtkImageData:
 def density_image(density: np.ndarray, grid: Grid) -> vtkImageData:
     """An image whose active scalars, on its points, are Density."""
     image = empty_image(grid)
-    image.GetPointData().SetScalars(add_array(image.GetPointData(), RESULT, density.ravel()))
+    data = image.GetPointData()
+    data.SetScalars(add_images(data, RESULT, [density.reshape(-1, density.shape[-1])]))
     return image
