@@ -17,17 +17,19 @@ PANEL_HEIGHT, TITLE_HEIGHT = 576, 30
 
 
 def _volume(density: np.ndarray) -> np.ndarray:
-    """Single scattering along z, of light that falls from above and from the left."""
+    """Single scattering along z, of light that falls from above, from the left and the front."""
     depth = density * np.float32(OPACITY / density.shape[-1])
-    lit = np.zeros_like(depth)
-    for share, axis, order in ((0.65, 1, -1), (0.35, 2, 1)):
-        way = (slice(None),) * axis + (slice(None, None, order),)
-        lit[way] += share * np.exp(-0.6 * depth[way].cumsum(axis))
+    lit, light = np.empty_like(depth), np.ones_like(depth[:, 0])
+    for layer in reversed(range(depth.shape[1])):
+        lit[:, layer] = light
+        # Each layer down, it moves half a cell to the right and to the back, and spreads.
+        wide = np.pad(light * np.exp(-0.7 * depth[:, layer]), ((0, 1), (1, 0)), constant_values=1)
+        light = (wide[1:, 1:] + wide[1:, :-1] + wide[:-1, 1:] + wide[:-1, :-1]) / 4
     clear = np.exp(-depth[::-1].cumsum(0))
     seen = -np.diff(clear, axis=0, prepend=np.float32(1))
     bright, opaque = (seen * lit[::-1]).sum(0)[..., None], 1 - clear[-1][..., None]
     return np.asarray(
-        BACKGROUND * (1 - opaque) + SHADOW * opaque + 1.25 * (LIGHT - SHADOW) * bright
+        BACKGROUND * (1 - opaque) + SHADOW * opaque + 1.05 * (LIGHT - SHADOW) * bright
     )
 
 
