@@ -9,8 +9,9 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from rfcore.devices import choose_device, keep_freed_memory
+from rfcore.devices import choose_device
 from rfcore.errors import RepositoryError
+from rfcore.memory import keep_freed_memory
 from rfcore.smoke.archive import Archive
 from rfcore.smoke.descriptors import edges, load_descriptors, weights_path
 from rfcore.weights import state_checksum
