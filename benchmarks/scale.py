@@ -65,21 +65,22 @@ def growth() -> None:
             print_row(method, f"{width} x {height}", steps, *figures)
 
 
-def _series(flow: rfcore.Flow, method: str) -> None:
-    frames = rfcore.reference_frames(flow, method, device="cpu")
-    deque(map(rfcore.vortex_cores if method == "cnn" else lambda f: f.velocity, frames), 0)
+def _series(flow: rfcore.Flow, job: str) -> None:
+    frames = rfcore.reference_frames(flow, job.removesuffix(", cores"), device="cpu")
+    deque(map(rfcore.vortex_cores if job.endswith("cores") else id, frames), 0)
 
 
 def threads() -> None:
-    """Two threads against one, over a series. The default's includes its cores."""
-    print_heads("Grid", *METHODS)
-    for width, height, steps in ((128, 128, 96), (640, 80, 48), (1024, 1024, 8)):
+    """Two threads against one, over a series."""
+    jobs = ("cnn", "cnn, cores", "linear")
+    print_heads("Grid", *jobs)
+    for width, height, steps in ((128, 128, 96), (640, 80, 48), (1024, 1024, 4)):
         flow, ratios = in_memory(lattice_flow(width, height, steps)), []
-        for method in METHODS:
+        for job in jobs:
             seconds = {1: np.inf, 2: np.inf}
             for count in (1, 2) * 3:
                 torch.set_num_threads(count)
-                took = fastest(lambda: _series(flow, method), 1)  # noqa: B023
+                took = fastest(lambda: _series(flow, job), 1)  # noqa: B023
                 seconds[count] = min(seconds[count], took)
             ratios.append(f"{seconds[1] / seconds[2]:.2f}")
         print_row(f"{width} x {height}", *ratios)
@@ -144,7 +145,7 @@ def limits() -> None:
     for method in METHODS:
 
         def job(method: str = method) -> None:
-            deque((f.velocity for f in rfcore.reference_frames(flow, method, device="cpu")), 0)
+            _series(flow, method)
 
         with FlopCounterMode(display=False) as counter:
             job()

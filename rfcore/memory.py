@@ -5,7 +5,11 @@ from __future__ import annotations
 import ctypes
 import platform
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+def _mallopt(parameter: int, value: int) -> bool:
+    return platform.libc_ver()[0] == "glibc" and bool(ctypes.CDLL(None).mallopt(parameter, value))
 
 
 def keep_freed_memory(size: int) -> None:
@@ -14,9 +18,12 @@ def keep_freed_memory(size: int) -> None:
     By default it returns large images to the system, and faulting them in again takes a third of
     the time.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        # Older versions refuse more than 32 MiB here.
-        if not mallopt(_MMAP_THRESHOLD, max(size // 6, 2**25)):
-            mallopt(_MMAP_THRESHOLD, 2**25)
-        mallopt(_TRIM_THRESHOLD, size)
+    # Older versions refuse more than 32 MiB here.
+    if not _mallopt(_MMAP_THRESHOLD, max(size // 6, 2**25)):
+        _mallopt(_MMAP_THRESHOLD, 2**25)
+    _mallopt(_TRIM_THRESHOLD, size)
+
+
+def share_one_heap() -> None:
+    """Let new threads use that memory too. Their own heaps would be returned as soon as empty."""
+    _mallopt(_ARENA_MAX, 1)

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from rfcore.memory import share_one_heap
+
 _Result = TypeVar("_Result")
 Submit = Callable[..., Future[Any]]
 
@@ -32,6 +34,8 @@ def crew(threads: int) -> Iterator[Submit]:
     if not threads:
         yield _run_now
         return
+    if threads > 1:
+        share_one_heap()
     before = torch.get_num_threads()
     pool = ThreadPoolExecutor(threads, "rfcore", _take_threads, (max(before // threads, 1),))
     try:
