@@ -33,7 +33,7 @@ def save(name: str, flow: rfcore.Flow) -> None:
     }
     for file, velocity in zip(files.values(), flow, strict=True):
         rounded = velocity.astype(np.float16).astype(np.float32)
-        write_dataset(file, velocity_image(rounded, flow.grid), small=True)
+        write_dataset(file, velocity_image(rounded, flow.grid), compressor="ZLib")
     write_collection(HERE / f"{name}.pvd", files)
 
 

@@ -12,6 +12,7 @@ from vtkmodules.vtkIOXML import vtkXMLPPolyDataReader
 
 import exports
 import rfcore
+import smoke_cases
 from analytic import Motion, eddies, moving, together, vatistas
 from files import write_npz, write_pvd, write_series
 
@@ -62,10 +63,25 @@ CASES = [
 TIMES = [0, 0.8, 1.6]
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def on_two_ranks(text, folder, *words):
     if not (shutil.which("mpirun") and shutil.which("pvbatch")):
         pytest.skip("needs mpirun and pvbatch")
+    (folder / "script.py").write_text(text)
+    script = [sys.executable, "-m", "rfcore", "pvbatch", folder / "script.py", folder, *words]
+    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", "2", *script]
+    # The ranks talk through shared memory and the loopback interface alone.
+    local = {"btl": "self,vader", "oob_tcp_if_include": "lo", "mpi_yield_when_idle": "1"}
+    local = {f"OMPI_MCA_{name}": value for name, value in local.items()}
+    root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    environment = {**os.environ, **root, **local, "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mpi")
     wide = rfcore.Flow(eddies((120, 801), TIMES, noise=0.001), (1, 1), times=TIMES)
     write_series(folder / "wide", wide)
@@ -87,19 +103,8 @@ def run(tmp_path_factory):
         damaged.parent / "step_9.vti"
     )
 
-    (folder / "script.py").write_text(SCRIPT)
     cases = [",".join(case) for case in [("damaged", "linear", "damaged/flow.pvd"), *CASES]]
-    script = [sys.executable, "-m", "rfcore", "pvbatch", folder / "script.py", folder, *cases]
-    command = ["mpirun", "--oversubscribe", "--bind-to", "none", "-n", "2", *script]
-    # The ranks talk through shared memory and the loopback interface alone.
-    local = {"btl": "self,vader", "oob_tcp_if_include": "lo", "mpi_yield_when_idle": "1"}
-    local = {f"OMPI_MCA_{name}": value for name, value in local.items()}
-    root = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    environment = {**os.environ, **root, **local, "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment)
-    assert done.returncode == 0, done.stderr
-    assert "Traceback" not in done.stderr
-    return folder, done
+    return folder, on_two_ranks(SCRIPT, folder, *cases)
 
 
 def read_mesh(path):
@@ -145,3 +150,25 @@ def test_a_rank_holds_only_its_piece_and_its_ghost_cells(run):
 
 def test_an_error_on_one_rank_stops_the_filter_and_nothing_hangs(run):
     assert "Reference Frame Linear: " in run[1].stderr
+
+
+SMOKE_SCRIPT = """
+import sys
+from paraview import simple
+
+coarse = simple.PVDReader(FileName=f"{sys.argv[1]}/coarse.pvd")
+moment = coarse.TimestepValues[2]
+coarse.UpdatePipeline(moment)
+fine = simple.SmokeUpRes(Input=coarse, Repository=sys.argv[2])
+fine.UpdatePipeline(moment)
+print("points", fine.GetDataInformation().GetNumberOfPoints())
+simple.CreateWriter(f"{sys.argv[1]}/fine.pvti", fine).UpdatePipeline(moment)
+"""
+
+
+def test_smoke_is_synthesised_once(tmp_path):
+    smoke_cases.write_images(tmp_path / "smoke", smoke_cases.coarse(2))
+    done = on_two_ranks(SMOKE_SCRIPT, tmp_path / "smoke", smoke_cases.repository(2).path)
+    expected = smoke_cases.synthesis(2)[2]
+    assert f"points {expected.size}\n" in done.stdout
+    smoke_cases.assert_same_smoke(pv.read(tmp_path / "smoke/fine.pvti")["Density"], expected)

@@ -94,7 +94,7 @@ def plane_grid(image: Any, on_cells: bool = False) -> Grid:
     )
 
 
-def _hidden(data: Any, on_cells: bool) -> list[np.ndarray]:
+def hidden_masks(data: Any, on_cells: bool) -> list[np.ndarray]:
     """VTK's own masks. Resampling leaves zeros, not NaN, where it found no data."""
     flag = vtkDataSetAttributes.HIDDENCELL if on_cells else vtkDataSetAttributes.HIDDENPOINT
     valid, ghosts = data.GetArray("vtkValidPointMask"), data.GetArray("vtkGhostType")
@@ -110,7 +110,7 @@ def velocity_values(image: Any, arrays: VelocityArrays, axes: tuple[int, ...]) -
     values = np.empty((len(columns[0]), 2), np.float32)
     with np.errstate(over="ignore"):
         values[:, 0], values[:, 1] = [columns[k] for k in axes] if len(columns) == 3 else columns
-    for mask in _hidden(data, arrays.on_cells):
+    for mask in hidden_masks(data, arrays.on_cells):
         values[mask] = np.nan
     return values
 

@@ -130,14 +130,13 @@ class DatasetFile:
         return copy
 
 
-def write_dataset(path: Path, dataset: Any, *, small: bool = False) -> None:
-    """Write a .vti or .vtp file; ``small`` spends time on compression."""
+def write_dataset(path: Path, dataset: Any, *, compressor: str = "None") -> None:
+    """Write a .vti or .vtp file. The compressor "LZ4" is fast, and "ZLib" small."""
     writer = getattr(vtkIOXML, f"vtkXML{_XML_KINDS[path.suffix.lower()]}Writer")()
     writer.SetFileName(str(path))
     writer.SetInputData(dataset)
     writer.EncodeAppendedDataOff()
-    if not small:
-        writer.SetCompressorTypeToNone()
+    getattr(writer, f"SetCompressorTypeTo{compressor}")()
     path.parent.mkdir(exist_ok=True)
     with _complaints(OSError, f"Cannot write {path.name}"):
         writer.Write()

@@ -9,7 +9,7 @@ import pyvista as pv
 from numpy.typing import ArrayLike
 
 from rfcore.errors import InputError
-from rfcore.pv.sources import _read_step
+from rfcore.pv.sources import read_step
 from rfcore.smoke.images import density_image, image_series
 from rfcore.smoke.series import Smoke
 from rfcore.times import stated_times
@@ -62,9 +62,7 @@ def to_smoke(
     else:
         raise InputError(f"Expected a time reader or a list of images, not {source!r:.60}.")
     return image_series(
-        lambda step: (
-            _read_step(source, step) if isinstance(source, pv.TimeReader) else source[step]
-        ),
+        lambda step: read_step(source, step) if isinstance(source, pv.TimeReader) else source[step],
         [f"Step {step}" for step in range(count)],
         stated_times(own) if times is None and len(own) == count else times,
         dt,

@@ -21,7 +21,8 @@ from rfcore.times import resolve_times
 Series = Flow | pv.TimeReader | pv.MultiBlock | Sequence[pv.DataSet]
 
 
-def _read_step(reader: Any, step: int) -> Any:
+def read_step(reader: Any, step: int) -> Any:
+    """One step of a time reader, which keeps its active time."""
     active = reader.active_time_value
     reader.set_active_time_point(step)
     try:
@@ -47,9 +48,7 @@ def _recording(source: Any, options: ReadOptions) -> Recording:
         )
     return dataset_recording(
         "PyVista",
-        lambda step: (
-            _read_step(source, step) if isinstance(source, pv.TimeReader) else source[step]
-        ),
+        lambda step: read_step(source, step) if isinstance(source, pv.TimeReader) else source[step],
         [f"Step {step}" for step in range(max(count, 1))],
         own,
         options,

@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
-from vtkmodules.vtkIOXML import vtkXMLImageDataWriter
 
 from rfcore.cluster import map_tasks
 from rfcore.errors import InputError, MissingFileError
 from rfcore.grid import Grid
 from rfcore.io.paths import Source, find_files
 from rfcore.io.recording import naming
-from rfcore.io.vtk_files import DatasetFile, _complaints, read_collection, write_collection
+from rfcore.io.vtk_files import DatasetFile, read_collection, write_collection, write_dataset
 from rfcore.smoke.images import density_image, image_series
 from rfcore.smoke.series import Smoke, array_grid, require_fields
 from rfcore.times import resolve_times, stated_times
@@ -122,14 +121,7 @@ def _file(folder: Path, step: int) -> Path:
 
 def _write_step(folder: Path, step: int, density: np.ndarray, grid: Grid) -> None:
     """LZ4 halves the file at no cost in time. zlib would take half as long as the synthesis."""
-    path, writer = _file(folder, step), vtkXMLImageDataWriter()
-    path.parent.mkdir(exist_ok=True)
-    writer.SetFileName(str(path))
-    writer.SetInputData(density_image(density, grid))
-    writer.EncodeAppendedDataOff()
-    writer.SetCompressorTypeToLZ4()
-    with _complaints(OSError, f"Cannot write {path.name}"):
-        writer.Write()
+    write_dataset(_file(folder, step), density_image(density, grid), compressor="LZ4")
 
 
 @functools.lru_cache(maxsize=1)

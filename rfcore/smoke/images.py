@@ -17,7 +17,7 @@ from rfcore.errors import InputError
 from rfcore.grid import Grid
 from rfcore.io.arrays import COMPONENT_NAMES, array_names, attributes, choose_arrays
 from rfcore.io.datasets import add_images, grid_image
-from rfcore.io.images import _hidden, lattice, plane_grid, require_image
+from rfcore.io.images import hidden_masks, lattice, plane_grid, require_image
 from rfcore.io.recording import naming
 from rfcore.smoke.series import Smoke, SmokeStep
 from rfcore.times import resolve_times
@@ -94,7 +94,7 @@ def _values(image: Any, array: _Array, on_cells: bool) -> np.ndarray:
     """An array as ``[z, y, x, component]``, on the cells or on the points."""
     data = attributes(image, array.on_cells)
     values = np.array(vtk_to_numpy(data.GetArray(array.name)))
-    for mask in _hidden(data, array.on_cells):
+    for mask in hidden_masks(data, array.on_cells):
         values[mask] = 0
     values = values.reshape(*lattice(image, array.on_cells)[0][::-1], -1)
     for axis, points in enumerate(image.GetDimensions()[::-1]):
