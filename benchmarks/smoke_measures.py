@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from rfcore.smoke import Smoke
-from rfcore.smoke.fields import block_mean, carried, cell_centres, sample
+from rfcore.smoke.fields import block_mean, cell_centres, sample
 from rfcore.smoke.moments import Moments
 from rfcore.smoke.settings import FACTOR
 
@@ -59,6 +59,13 @@ def _enlarged(field: Tensor, shape: Sequence[int]) -> Tensor:
     return functional.interpolate(field[None], tuple(shape), mode=mode)[0] * (
         shape[0] / field.shape[1]
     )
+
+
+def carried(field: Tensor, motion: Tensor) -> Tensor:
+    """The field after a semi-Lagrangian step by ``motion[axis, ...]``."""
+    points = cell_centres(field.shape[1:], field.device)
+    midway = sample(motion, points - motion.movedim(0, -1) / 2)
+    return sample(field, points - midway.movedim(0, -1))
 
 
 def change(before: np.ndarray, after: np.ndarray, flow: Smoke, step: int) -> float:

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 
 import smoke_measures as measures
+from flows import print_heads, print_row
 from rfcore.smoke import Patches, Smoke, Synthesis, cages, pictures, seeding, simulate
 from rfcore.smoke.building import open_repository
 from rfcore.smoke.scenes import SHAPES
@@ -135,13 +136,13 @@ def main() -> None:
             for name, value in figures.items():
                 found[row][name].append(value)
     columns = list(found["Averaged fine run", "rfcore"])
-    print("| Input | Method |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 2) + "|")
+    print_heads("Input", "Method", *columns)
     for row, values in found.items():
         cells = [
             f"{(max if 'Worst' in name else np.mean)(values[name]):.3f}" if name in values else ""
             for name in columns
         ]
-        print("|", " | ".join([*row, *cells]), "|")
+        print_row(*row, *cells)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from skimage.feature import hog
 from torch import Tensor
 from torch.nn import functional
 
+from flows import print_heads, print_row
 from rfcore.resources import SMOKE_WEIGHTS
 from rfcore.smoke.descriptors import combined, load_descriptors
 from rfcore.smoke.pairs import INTERVALS, draw_pairs, paired_run
@@ -81,10 +82,10 @@ def main() -> None:
             axes.grid(alpha=0.3)
     panels[0, 0].legend()
     figure.savefig(options.folder / "smoke-recall.png", dpi=90)
-    print("| Misses at rank 10 |", " | ".join(misses), "|\n" + "|---" * (len(misses) + 1) + "|")
+    print_heads("Misses at rank 10", *misses)
     for name in colours:
         cells = (f"{case[name]:.2f}%" if name in case else "" for case in misses.values())
-        print(f"| {name} |", " | ".join(cells), "|")
+        print_row(name, *cells)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import functools
 import subprocess
 import sys
 import tempfile
-import time
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +18,7 @@ import numpy as np
 import pyvista as pv
 
 import rfcore
+from flows import fastest, print_heads, print_row
 from rfcore.io.datasets import add_array
 from rfcore.io.vtk_files import write_collection, write_dataset
 from rfcore.smoke import Smoke, Synthesis, simulate
@@ -43,13 +43,6 @@ from rfcore.cli.main import main
 assert main(sys.argv[1:]) == 0
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-
-
-def seconds(work: Callable[[], object]) -> float:
-    """The time of one call."""
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def python(*words: object) -> str:
@@ -80,8 +73,8 @@ def main() -> None:
     open_repository(None, len(shape), None, "auto")
     run = simulate(shape, STEPS, fine=True)
     run[0]
-    fine = seconds(lambda: run[-1]) / (STEPS - 1)
-    coarse = seconds(lambda: simulate(shape, STEPS)) / (WARM_UP + STEPS)
+    fine = fastest(lambda: run[-1], 1) / (STEPS - 1)
+    coarse = fastest(lambda: simulate(shape, STEPS), 1) / (WARM_UP + STEPS)
     smoke = simulate(shape, STEPS)
     filled = np.mean([(step.density > 0.01).mean() for step in smoke])
     print(f"{run.grid}; smoke fills {filled:.0%} of it.")
@@ -102,10 +95,10 @@ def main() -> None:
                 python, "-m", "rfcore", "pvpython", folder / "script.py", series
             ),
         }
-        print("| Interface | ms a step | Times as fast as the fine simulation |\n|---|---|---|")
+        print_heads("Interface", "ms a step", "Times as fast as the fine simulation")
         for interface, work in interfaces.items():
-            step = seconds(work) / STEPS
-            print(f"| {interface} | {1e3 * step:.0f} | {fine / step:.1f} |", flush=True)
+            step = fastest(work, 1) / STEPS
+            print_row(interface, f"{1e3 * step:.0f}", f"{fine / step:.1f}")
         for laps in (1, 4) if sys.platform == "linux" else ():
             peak = python("-c", WITH_PEAK, *upres, write_input(smoke, folder, laps)).split()[-1]
             print(f"Peak memory for {laps * STEPS} steps: {int(peak) / 1024:.0f} MiB")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import re
 import threading
-from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -85,9 +84,4 @@ class _FullPrecision:
                 kind.fp32_precision = precision
 
 
-_FULL_PRECISION = _FullPrecision()
-
-
-def full_precision() -> AbstractContextManager[None]:
-    """See `_FullPrecision`."""
-    return _FULL_PRECISION
+FULL_PRECISION = _FullPrecision()

@@ -1,11 +1,23 @@
-"""Reusing freed memory. ParaView imports this."""
+"""Bounding caches, and reusing freed memory. ParaView imports this."""
 
 from __future__ import annotations
 
 import ctypes
 import platform
+from typing import TypeVar
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
+
+
+def remember(latest: dict[_Key, _Value], key: _Key, value: _Value, most: int) -> _Value:
+    """Keep a value as the latest, and forget the oldest ones beyond ``most``."""
+    latest.pop(key, None)
+    latest[key] = value
+    while len(latest) > most:
+        del latest[next(iter(latest))]
+    return value
 
 
 def _mallopt(parameter: int, value: int) -> bool:

@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from rfcore import defaults
-from rfcore.devices import choose_device, finish, full_precision, upload
+from rfcore.devices import FULL_PRECISION, choose_device, finish, upload
 from rfcore.errors import InputError, SetupError
 from rfcore.flow import Flow
 from rfcore.frames.assembly import Assembler
@@ -182,7 +182,7 @@ class FrameEstimator:
         return {step: self._prepared[step] for step in steps}
 
     def _prepare_batch(self, fields: list[Tensor]) -> list[Step]:
-        with torch.inference_mode(), full_precision():
+        with torch.inference_mode(), FULL_PRECISION:
             velocity = torch.stack([field.movedim(-1, 0) for field in fields]).contiguous()
             fields.clear()
             velocity = self._chart.place(velocity)
@@ -201,7 +201,7 @@ class FrameEstimator:
             prepared = {step: own._replace(top_speed=top) for step, own in prepared.items()}
         clips = Clips([Clip([prepared[k] for k in w.steps], w.offsets, w.pace) for w in windows])
         box, points = self._chart.box_of(self.region), self.plan.points
-        with torch.inference_mode(), full_precision():
+        with torch.inference_mode(), FULL_PRECISION:
             images = self._assembler.images(
                 self._method.solver(clips, points), windows, box, points
             )

@@ -51,20 +51,23 @@ def continued(images: Tensor, x: int, y: int) -> Tensor:
     return planes.view(*images.shape[:-2], *planes.shape[-2:])
 
 
-def blur(images: Tensor, sigma: float) -> Tensor:
-    """Gaussian blur of finite images, with the border repeated."""
-    taps = _taps(sigma)
-    for axis in (-2, -1):
-        size, reach = images.shape[axis], len(taps) // 2
-        if size <= (GPU_DENSE_PIXELS if images.is_cuda else CPU_DENSE_PIXELS) * len(taps):
-            matrix = _blurring(sigma, size, images.dtype, images.device)
-            images = images @ matrix.T if axis == -1 else matrix @ images
-        else:
-            padded = continued(images, *(reach, 0)[:: 1 if axis == -1 else -1])
-            images = padded.narrow(axis, 0, size) * taps[0]
-            for shift in range(1, len(taps)):
-                images.add_(padded.narrow(axis, shift, size), alpha=taps[shift])
+def _blur_along(images: Tensor, sigma: float, axis: int) -> Tensor:
+    taps, size = _taps(sigma), images.shape[axis]
+    if size <= (GPU_DENSE_PIXELS if images.is_cuda else CPU_DENSE_PIXELS) * len(taps):
+        matrix = _blurring(sigma, size, images.dtype, images.device)
+        return images @ matrix.T if axis == -1 else matrix @ images
+    padded = continued(images, *(len(taps) // 2, 0)[:: 1 if axis == -1 else -1])
+    images = padded.narrow(axis, 0, size) * taps[0]
+    for shift in range(1, len(taps)):
+        images.add_(padded.narrow(axis, shift, size), alpha=taps[shift])
     return images
+
+
+def blur(images: Tensor, sigma: float, dimensions: int = 2) -> Tensor:
+    """Gaussian blur of finite images, or of volumes, with the border repeated."""
+    if dimensions == 3:
+        images = _blur_along(images.flatten(-2), sigma, -2).view(images.shape)
+    return _blur_along(_blur_along(images, sigma, -2), sigma, -1)
 
 
 def shrink(images: Tensor, factor: int) -> Tensor:

@@ -81,11 +81,13 @@ def in_space(vectors: np.ndarray, grid: Grid, third: ArrayLike = 0.0) -> np.ndar
 
 
 def grid_image(grid: Grid) -> vtkImageData:
-    """An image without arrays, whose points are those of a planar grid."""
+    """An image without arrays, whose points are those of a plane or a volume."""
+    counts, spacing, origin = (np.full(3, flat) for flat in (1, grid.cell_size, float(grid.level)))
+    axes = list(grid.axes)
+    counts[axes], spacing[axes], origin[axes] = grid.shape[::-1], grid.spacing, grid.origin
     image = vtkImageData()
-    spacing = in_space(np.array(grid.spacing), grid, grid.cell_size)[0]
-    image.SetDimensions(*in_space(np.array(grid.shape[::-1]), grid, 1)[0].tolist())
-    image.SetOrigin(*in_space(np.array(grid.origin), grid, grid.level)[0].tolist())
+    image.SetDimensions(*counts.tolist())
+    image.SetOrigin(*origin.tolist())
     image.SetSpacing(*np.abs(spacing).tolist())
     image.SetDirectionMatrix(*np.diag(np.sign(spacing)).ravel().tolist())
     describe(image, grid)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import uuid
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from vtkmodules.vtkCommonDataModel import vtkDataObject
-from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import RfcoreError, SetupError
 from rfcore.grid import Grid
+from rfcore.pipeline.algorithm import announce
 from rfcore.pipeline.temporal import TemporalFilter
 from rfcore.pipeline.upstream import peek
-from rfcore.smoke.images import density_image, empty_image, image_grid, image_step
+from rfcore.smoke.images import density_image, image_grid, image_step
 from rfcore.smoke.series import refined
 from rfcore.smoke.settings import SCALE
 from rfcore.times import resolve_times, stated_times
@@ -48,17 +48,12 @@ class SmokeFilter(TemporalFilter):
 
     def RequestInformation(self, request: Any, inputs: Sequence[Any], outputs: Any) -> int:
         """Announce the fine grid. Only the data tells whether the density is on cells."""
-        self._grid, output = None, outputs.GetInformationObject(0)
-        try:
+        self._grid = None
+        with contextlib.suppress(RfcoreError):  # RequestData reports it
             self._grid = image_grid(
                 peek(inputs[0].GetInformationObject(0)), self.options["density"]
             )
-            image = empty_image(refined(self._grid, self.options["scale"]))
-        except RfcoreError:
-            return 1  # RequestData reports it
-        output.Set(Pipeline.WHOLE_EXTENT(), image.GetExtent(), 6)
-        output.Set(vtkDataObject.ORIGIN(), image.GetOrigin(), 3)
-        output.Set(vtkDataObject.SPACING(), image.GetSpacing(), 3)
+            announce(outputs.GetInformationObject(0), refined(self._grid, self.options["scale"]))
         return 1
 
     def _series(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rfcore.grid import Grid
+from rfcore.memory import remember
 from rfcore.smoke.building import building_note
 from rfcore.smoke.series import Smoke
 from rfcore.smoke.synthesis import Synthesis
@@ -41,12 +42,12 @@ class SmokeService:
         at_hand: list[int],
     ) -> int | None:
         """Run the passes towards ``step``. Returns the step that they lack, or None at the end."""
-        synthesis = self._running.pop(series, None)
+        synthesis = self._running.get(series)
         if synthesis is None:
             if 0 not in at_hand:
                 return 0
             synthesis = Synthesis(Smoke.lazy(self._step, grid, times), scale=1, **options)
-        self._running = {**dict(list(self._running.items())[1 - KEPT :]), series: synthesis}
+        remember(self._running, series, synthesis, KEPT)
         while not synthesis.is_ready(step):
             if synthesis.steps_read not in at_hand:
                 return synthesis.steps_read

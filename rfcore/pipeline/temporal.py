@@ -10,7 +10,7 @@ from vtkmodules.vtkCommonDataModel import vtkDataObject
 from vtkmodules.vtkCommonExecutionModel import vtkStreamingDemandDrivenPipeline as Pipeline
 
 from rfcore.errors import InputError, RfcoreError
-from rfcore.memory import keep_freed_memory
+from rfcore.memory import keep_freed_memory, remember
 from rfcore.pipeline.algorithm import Algorithm, asked_step
 from rfcore.pipeline.pieces import FRAME_GHOSTS, Piece
 from rfcore.pipeline.upstream import Upstream
@@ -146,8 +146,7 @@ class TemporalFilter(Algorithm):
             for (upstream, _), steps in zip(connected, wanted, strict=True):
                 upstream.keep_only(steps)
             self._results[step] = self.compute(step)
-        result = self._results[step] = self._results.pop(step)
+        result = self._results[step]
         # The results of one filter are all about as large.
-        while len(self._results) > max(CACHE_KIB // max(result.GetActualMemorySize(), 1), 3):
-            del self._results[next(iter(self._results))]
-        return result
+        most = max(CACHE_KIB // max(result.GetActualMemorySize(), 1), 3)
+        return remember(self._results, step, result, most)

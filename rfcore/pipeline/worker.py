@@ -11,13 +11,14 @@ import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 import rfcore
 from rfcore.errors import MissingTimesError, RfcoreError
 from rfcore.frames.tiles import as_box
+from rfcore.memory import remember
 from rfcore.pipeline.messages import receive, send
 from rfcore.times import DT_OPTION, steps_around
 
@@ -27,14 +28,6 @@ if TYPE_CHECKING:
 
 # How many estimators, and how many open series, are kept. Each holds some steps.
 KEPT = 4
-_Kept = TypeVar("_Kept")
-
-
-def _remember(latest: dict[str, _Kept], key: str, value: _Kept) -> _Kept:
-    latest[key] = value
-    if len(latest) > KEPT:
-        del latest[next(iter(latest))]
-    return value
 
 
 class Service:
@@ -62,7 +55,7 @@ class Service:
             whole_series(Path(files[0])) if whole and len(files) == 1 else files,
             ReadOptions(**options),
         )
-        return _remember(self._opened, version, series)
+        return remember(self._opened, version, series, KEPT)
 
     def survey(self, **source: Any) -> dict[str, Any]:
         """The grid and times of some files, whether those are true, and notes on them."""
@@ -107,7 +100,7 @@ class Service:
                 require_plausible(motion, float(np.diff(times[steps]).max()), grid)
         estimator.region = as_box(slice(*ends) for ends in region) if region else None
         estimator.top_speed, self._latest = top_speed, {}
-        self._latest[token] = _remember(self._estimators, series, estimator).frame(step)
+        self._latest[token] = remember(self._estimators, series, estimator, KEPT).frame(step)
         return self._latest[token]
 
     def residual(self, frame: rfcore.Frame, grid: rfcore.Grid, times: np.ndarray) -> np.ndarray:

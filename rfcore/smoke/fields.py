@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from rfcore.frames import filters
+
 
 def lattice(axes: Sequence[Tensor]) -> Tensor:
     """The points ``[(z,) y, x, axis]`` with the given coordinates, which are in array order."""
@@ -48,14 +50,7 @@ def extended(field: Tensor, axis: int, reach: int = 1) -> Tensor:
 
 def blur(field: Tensor, deviation: float) -> Tensor:
     """A Gaussian blur of each channel."""
-    reach = math.ceil(2.5 * deviation)
-    taps = [math.exp(-0.5 * (k / deviation) ** 2) for k in range(-reach, reach + 1)]
-    for axis in range(1, field.ndim):
-        wide, count = extended(field, axis, reach), field.shape[axis]
-        field = torch.zeros_like(field)
-        for start, tap in enumerate(taps):
-            field.add_(wide.narrow(axis, start, count), alpha=tap / sum(taps))
-    return field
+    return filters.blur(field, deviation, field.ndim - 1)
 
 
 def block_mean(field: Tensor, factor: int, axes: Sequence[int] | None = None) -> Tensor:
@@ -68,13 +63,6 @@ def block_mean(field: Tensor, factor: int, axes: Sequence[int] | None = None) ->
 def gradient(field: Tensor, dimensions: int) -> Tensor:
     """The derivatives along the last ``dimensions`` axes, on a new first axis, x first."""
     return torch.stack(torch.gradient(field, dim=list(range(-1, -dimensions - 1, -1))))
-
-
-def carried(field: Tensor, motion: Tensor) -> Tensor:
-    """The field after a semi-Lagrangian step by ``motion[axis, ...]``."""
-    points = cell_centres(field.shape[1:], field.device)
-    midway = sample(motion, points - motion.movedim(0, -1) / 2)
-    return sample(field, points - midway.movedim(0, -1))
 
 
 def look_up_each(blocks: Tensor, which: Tensor, places: Tensor) -> Tensor:

@@ -147,21 +147,9 @@ def image_series(
     return Smoke.lazy(read, grid, resolve_times(len(names), times, dt))
 
 
-def empty_image(grid: Grid) -> vtkImageData:
-    """An image without arrays, whose points are those of a plane or a volume."""
-    if len(grid.shape) == 2:
-        return grid_image(grid)
-    image = vtkImageData()
-    image.SetDimensions(*grid.shape[::-1])
-    image.SetOrigin(*grid.origin)
-    image.SetSpacing(*np.abs(grid.spacing).tolist())
-    image.SetDirectionMatrix(*np.diag(np.sign(grid.spacing)).ravel().tolist())
-    return image
-
-
 def density_image(density: np.ndarray, grid: Grid) -> vtkImageData:
     """An image whose active scalars, on its points, are Density."""
-    image = empty_image(grid)
+    image = grid_image(grid)
     data = image.GetPointData()
     data.SetScalars(add_images(data, RESULT, [density.reshape(-1, density.shape[-1])]))
     return image

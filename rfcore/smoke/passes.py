@@ -74,13 +74,13 @@ class Passes:
         no_cages = nothing.view(0, (cage.CELLS + 1) ** dimensions, dimensions)
         self._alive = self._none = Patches(nothing.double(), no_cages, nothing)
         self._fading = nothing.bool()
-        self._before: Moment | None = None
+        self.latest: Moment | None = None
         self._waiting: deque[_Step] = deque()
         self._unreviewed = 1.0
 
     def add(self, moment: Moment, steps: float, *, last: bool) -> list[Patches]:
         """Take the next moment, ``steps`` after the one before. Returns the finished steps."""
-        leg = None if self._before is None else Leg.between(self._before, moment, steps)
+        leg = None if self.latest is None else Leg.between(self.latest, moment, steps)
         if leg:
             self._move_on(leg)
             self._unreviewed += max(leg.ticks / REVIEW_TICKS, 1 / REVIEW_STEPS)
@@ -93,7 +93,7 @@ class Passes:
         self._alive = self._alive.joined(born)
         self._fading = torch.cat([self._fading, self._fading.new_zeros(len(born.ids))])
         self._waiting.append(_Step(leg, self._alive, born if self.anticipation else self._none))
-        self._before = moment
+        self.latest = moment
         if not last and len(self._waiting) < LONGEST_FADE + BATCH:
             return []
         self._anticipate()

@@ -15,7 +15,7 @@ from rfcore.errors import InputError
 from rfcore.smoke import rendering
 from rfcore.smoke.building import open_repository
 from rfcore.smoke.cages import STIFFNESS
-from rfcore.smoke.moments import Moment, Moments
+from rfcore.smoke.moments import Moments
 from rfcore.smoke.passes import Passes, Patches
 from rfcore.smoke.plausibility import check_step
 from rfcore.smoke.repository import Repository
@@ -83,7 +83,6 @@ class Synthesis:
         self.repository = open_repository(repository, smoke.dimensions, weights, device)
         self.steps_read, self._check = 0, check
         self._moments = Moments(smoke, self.repository.device)
-        self._before: Moment | None = None
         self._passes = Passes(
             self.repository, stiffness=stiffness, anticipation=anticipation, seed=int(seed)
         )
@@ -102,9 +101,9 @@ class Synthesis:
         """Give the next step to the passes."""
         moment, steps = self._moments[self.steps_read]
         if self._check:
-            check_step(self.steps_read, self._before, moment, steps)
+            check_step(self.steps_read, self._passes.latest, moment, steps)
         finished = self._passes.add(moment, steps, last=self.steps_read == len(self) - 1)
-        self._before, self.steps_read = moment, self.steps_read + 1
+        self.steps_read += 1
         for patches in finished:
             self._offsets.append(self._spool.seek(0, io.SEEK_END))
             for values in patches:

@@ -59,14 +59,20 @@ def replace_outliers(velocity: Tensor) -> Tensor:
     return torch.where(dot(error, error)[:, None] > limit, median, velocity)
 
 
-def fill_holes(weighted: Tensor) -> Tensor:
+def _fill_holes(weighted: Tensor) -> Tensor:
     """Smooth fields from ``[step, 3, y, x]``: two components times a weight, and that weight."""
     weight, (height, width) = weighted[:, 2:], weighted.shape[-2:]
     field = weighted[:, :2] / weight.clamp_min(1e-12)
     if height * width == 1 or weight.amin() > 0:
         return field
-    coarse = enlarge(fill_holes(shrink(weighted, 2)), 2)
+    coarse = enlarge(_fill_holes(shrink(weighted, 2)), 2)
     return field.addcmul_(1 - weight.sign(), coarse[..., :height, :width])
+
+
+def without_holes(velocity: Tensor) -> tuple[Tensor, Tensor]:
+    """``velocity[step, 2, y, x]`` with its masks filled smoothly, and 1 where it was measured."""
+    valid = known(velocity)
+    return _fill_holes(torch.cat([velocity.nan_to_num(), valid], 1)), valid
 
 
 def clean_steps(velocity: Tensor, points: int) -> dict[str, Tensor]:
@@ -76,8 +82,7 @@ def clean_steps(velocity: Tensor, points: int) -> dict[str, Tensor]:
     measured. A rim of unmeasured points surrounds it, so that a path which leaves the grid finds no
     data.
     """
-    valid, shape = known(velocity), velocity.shape[-2:]
-    filled = fill_holes(torch.cat([velocity.nan_to_num(), valid], 1))
+    (filled, valid), shape = without_holes(velocity), velocity.shape[-2:]
 
     def cleaned(box: Box) -> Tensor:
         outer = grown(box, OUTLIER_REACH, shape)

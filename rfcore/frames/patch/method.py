@@ -13,8 +13,7 @@ from torch import Tensor
 from rfcore.errors import InputError
 from rfcore.frames.chart import Chart
 from rfcore.frames.clips import Clips, Step, split_steps
-from rfcore.frames.cnn.cleaning import fill_holes
-from rfcore.frames.derivatives import known
+from rfcore.frames.cnn.cleaning import without_holes
 from rfcore.frames.filters import interpolate, quarter_turn
 from rfcore.frames.method import Solution
 from rfcore.frames.patch.domain import CELL, SIDE, STEPS, to_observer
@@ -51,8 +50,7 @@ class PatchMethod:
 
     def prepare(self, velocity: Tensor, points: int) -> list[Step]:
         """The steps with their masks filled, and 1 where they were measured."""
-        valid = known(velocity)
-        filled = fill_holes(torch.cat([velocity.nan_to_num(), valid], 1))
+        filled, valid = without_holes(velocity)
         has_data = valid.amax((2, 3), keepdim=True).expand(-1, 2, 1, 1)
         return split_steps({"filled": torch.cat([filled, valid], 1), "data": has_data}, filled)
 
