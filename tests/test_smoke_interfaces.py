@@ -104,6 +104,10 @@ def test_the_demo_animates_both(dimensions, tmp_path, monkeypatch):
     with Image.open(tmp_path / "smoke.gif") as animation:
         assert animation.n_frames == 5
         coarse, fine = np.array_split(np.asarray(animation.convert("L"), float)[40:], 2, axis=1)
+        animation.seek(3)
+        shown = np.asarray(animation.convert("RGB"), int)
+    with Image.open(tmp_path / "smoke.png") as still:
+        assert np.abs(shown - still).max() <= 5  # no bands
     assert np.corrcoef(coarse.ravel(), fine.ravel())[0, 1] > 0.8
     assert np.diff(fine).std() > 1.15 * np.diff(coarse).std()
     assert len(rfcore.smoke.read(tmp_path / "coarse.npz")) == 5

@@ -62,8 +62,7 @@ def side_by_side(densities: Mapping[str, np.ndarray], height: int = PANEL_HEIGHT
     return sheet
 
 
-def save_animation(path: Path, sheets: Iterable[Image.Image], example: Image.Image) -> None:
-    """A GIF. All its frames take the colours of ``example``, or else they would flicker."""
-    palette = example.quantize(255)
-    first, *rest = (sheet.quantize(palette=palette, dither=Image.Dither.NONE) for sheet in sheets)
+def save_animation(path: Path, sheets: Iterable[Image.Image]) -> None:
+    """A GIF. Pillow's default palette would spend itself on the background, and leave bands."""
+    first, *rest = (sheet.quantize(255, Image.Quantize.MAXCOVERAGE) for sheet in sheets)
     first.save(path, save_all=True, append_images=rest, duration=40, loop=0)
