@@ -27,7 +27,7 @@ from rfcore.smoke import (
 from rfcore.smoke.fields import block_mean
 from rfcore.smoke.refining import Blocks
 from rfcore.smoke.settings import REPOSITORY_SCENES
-from rfcore.smoke.simulation import coarse_series
+from rfcore.smoke.simulation import STEP, coarse_series
 
 
 @pytest.fixture(params=[2, 3])
@@ -79,6 +79,26 @@ def test_the_detail_has_about_the_fine_run_s_strength(dimensions):
         abs(strength(x) - strength(truth)) for x in (cases.synthesis(dimensions)[20], cubic)
     )
     assert ours < smooth / 2
+
+
+def test_the_result_changes_about_as_slowly_as_the_fine_run():
+    def change(densities, smoke):
+        errors = []
+        for step in (12, 17, 22):
+            before, after = densities[step], densities[step + 1]
+            velocity = (smoke[step].velocity + smoke[step + 1].velocity) / 2
+            scale = len(before) // len(velocity)
+            ways = np.moveaxis(velocity, -1, 0)[::-1] * scale * STEP / smoke.grid.spacing[0]
+            ways = [ndimage.zoom(w, scale, order=1, mode="nearest", grid_mode=True) for w in ways]
+            came = np.indices(before.shape) - ways
+            carried = ndimage.map_coordinates(before, came, order=1, mode="nearest")
+            errors.append(np.abs(carried - after).sum() / after.sum())
+        return np.mean(errors)
+
+    run = simulate(cases.SHAPES[2], cases.STEPS, seed=101, fine=True)
+    density, velocity = cases.arrays(run)
+    natural = change(density, Smoke(density, velocity, run.grid.spacing, times=run.times))
+    assert change(cases.synthesis(2), cases.coarse(2)) < 1.5 * natural
 
 
 def test_the_patches_add_detail_that_the_fine_run_has():

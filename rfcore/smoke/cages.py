@@ -23,8 +23,9 @@ WIDTH = 8
 STIFFNESS = 0.1
 
 
+@functools.lru_cache(maxsize=16)
 def places(side: int, dimensions: int, device: torch.device | None = None) -> Tensor:
-    """An even lattice ``[side ** dimensions, axis]`` from corner to corner of a cage."""
+    """An even lattice ``[side ** dimensions, axis]`` from corner to corner. Do not change it."""
     return lattice([torch.linspace(-1, 1, side, device=device)] * dimensions).flatten(0, -2)
 
 
@@ -140,21 +141,31 @@ class Footprint(NamedTuple):
     place: Tensor  # [axis, n, box...]: where the point lies in the cage
 
 
+def _bends(cages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`affine_part`, and how far each vertex is off it."""
+    centres, axes = affine_part(cages)
+    rest = places(CELLS + 1, cages.shape[-1], cages.device)
+    return centres, axes, cages - centres[:, None] - rest @ axes
+
+
+def extent(cages: Tensor, *, exact: bool) -> Tensor:
+    """How far the `kernel` of each cage reaches from its centre, along any axis."""
+    _, axes, bends = _bends(cages)
+    return (axes.norm(dim=1) + exact * bends.abs().amax(1)).amax(1)
+
+
 def footprint(cages: Tensor, shape: Sequence[int], *, exact: bool) -> Footprint:
     """The points of a grid that cages cover. Unless ``exact``, the cages count as affine."""
     count, _, dimensions = cages.shape
-    centres, axes = affine_part(cages)
-    rest = places(CELLS + 1, dimensions, cages.device)
-    bends = cages - centres[:, None] - rest @ axes
+    centres, axes, bends = _bends(cages)
     # The ridge keeps a collapsed cage invertible.
     gram = axes @ axes.mT + 1e-3 * torch.eye(dimensions, device=cages.device)
     to_place = torch.linalg.solve(gram, axes)
-    extent = axes.norm(dim=1) + exact * bends.abs().amax(1)
-    reach = min(int(extent.max()) + 1, WIDTH)
+    reach = min(int(extent(cages, exact=exact).max()) + 1, WIDTH)
     box = cell_centres([2 * reach + 2] * dimensions, cages.device).movedim(-1, 0) - reach
     nearest = centres.floor()
-    place = to_place @ (box.flatten(1) + (nearest - centres)[..., None])
-    place = place.transpose(0, 1).contiguous()
+    starts = (to_place @ (nearest - centres)[..., None]).transpose(0, 1)
+    place = (to_place.transpose(0, 1).contiguous() @ box.flatten(1).contiguous()).add_(starts)
 
     index, stride = nearest.new_zeros(count, 1, dtype=torch.long), 1
     total = int(torch.tensor(shape).prod())
@@ -167,9 +178,10 @@ def footprint(cages: Tensor, shape: Sequence[int], *, exact: bool) -> Footprint:
     if exact:
         blocks = (to_place @ bends.mT).unflatten(-1, [CELLS + 1] * dimensions)
         radius = 1.4 + blocks.flatten(2).norm(dim=1).amax(1, keepdim=True) / 2
-        which, point = ((place.square().sum(0) < radius**2) & (index < total)).nonzero().T
-        affine = found = place[:, which, point]
+        near = ((place.square().sum(0) < radius**2) & (index < total)).flatten().nonzero()[:, 0]
+        which, affine = near // index.shape[1], place.flatten(1).index_select(1, near)
+        found = affine
         for _ in range(2):
             found = affine - look_up_each(blocks, which, found)
-        place[:, which, point] = found
+        place.flatten(1).index_copy_(1, near, found)
     return Footprint(index.view(count, *box.shape[1:]), place.view(-1, count, *box.shape[1:]))

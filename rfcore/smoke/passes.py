@@ -16,12 +16,14 @@ from rfcore.smoke.fields import sample
 from rfcore.smoke.moments import Leg, Moment
 from rfcore.smoke.repository import Repository
 
+# Tracks play at this share of their own pace. Blending adds change of its own, which this offsets.
+PLAYBACK = 0.5
 # However short the steps are, a fade takes at most so many. That bounds the look-ahead.
 LONGEST_FADE = 16
 # The backward pass runs once in so many steps.
 BATCH = 8
 # Patches are checked, and new ones seeded, after this many ticks or steps.
-REVIEW_TICKS, REVIEW_STEPS = 1.5, 4
+REVIEW_TICKS, REVIEW_STEPS = 3.0, 6
 # The cages that are described at a time, and that are tried for each new patch.
 AT_ONCE = 512
 CANDIDATES = {2: 12, 3: 6}
@@ -104,7 +106,7 @@ class Passes:
         length, fade = self.repository.length, self.repository.fade
         tracks = patches.ids // length
         # On a long step, a fade would otherwise be a jump.
-        steps = (leg.ticks / self.repository.pace[tracks.long()]).clamp(max=fade / 3)
+        steps = (PLAYBACK * leg.ticks / self.repository.pace[tracks.long()]).clamp(max=fade / 3)
         ids = (patches.ids + way * steps).clamp(tracks * length, (tracks + 1) * length - 1)
         cages = leg.carry(patches.cages, self.stiffness, backwards=way < 0)
         return Patches(ids, cages, patches.weights), (steps / fade).clamp(min=1 / LONGEST_FADE)

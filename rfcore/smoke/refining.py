@@ -39,7 +39,7 @@ class Blocks:
 
     def smooth(self, field: Tensor) -> Tensor:
         """A coarse field by quadratic B-splines, which never overshoot."""
-        return field.flatten()[self._around] @ self._spline
+        return field.take(self._around) @ self._spline
 
     def envelope(self) -> tuple[Tensor, Tensor]:
         """The lowest and the highest density near each part."""

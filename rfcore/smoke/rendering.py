@@ -23,7 +23,7 @@ class _Look(NamedTuple):
     shifts: int  # how often the edges are moved to keep the cells' means
 
 
-LOOKS = {2: _Look(0.75, 1.7, 0), 3: _Look(0.36, 3.4, 1)}
+LOOKS = {2: _Look(0.75, 1.7, 0), 3: _Look(0.28, 3.55, 1)}
 # Averaged over the coarse cells, the result differs from the input by at most this (relative L1).
 TOLERANCE, CORRECTIONS = 0.095, 6
 # The blur, in cells, of the first correction, which leaves the edges sharp.
