@@ -16,6 +16,8 @@ GPU_BYTES_PER_POINT = 2000
 LARGEST_BATCH = 64
 # On a CPU, a batch saves the cost of calls, but only while it fits the cache.
 CPU_BATCH_POINTS, LARGEST_CPU_BATCH = 160_000, 8
+# A method that holds at most so many steps leaves room there for twice the batch.
+FEW_STEPS = 4
 # More threads than this would only wait for Python's lock.
 MOST_THREADS = 4
 # Prepared steps go to disk if, on a CPU, they have more points than this in all.
@@ -48,7 +50,8 @@ class Plan(NamedTuple):
         shelve = held_steps * size > MOST_HELD_POINTS or size > 2 * LARGE_GRID
         if size > LARGE_GRID:
             return cls(CPU_POINTS // 2, 1, 0, shelve)
-        batch = min(max(CPU_BATCH_POINTS // size, 1), LARGEST_CPU_BATCH)
+        room = CPU_BATCH_POINTS * (2 if held_steps <= FEW_STEPS else 1)
+        batch = min(max(room // size, 1), LARGEST_CPU_BATCH)
         # Large steps keep torch's own threads busy.
         threads = min(torch.get_num_threads(), MOST_THREADS, 2 * CPU_POINTS // size)
         spare = max(SPARE_BYTES_PER_POINT * min(size * batch, CPU_POINTS), LEAST_SPARE_BYTES)
