@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import pyvista as pv
 from PIL import Image
+from PIL.ImageSequence import Iterator
 
 import rfcore
 import smoke_cases as cases
@@ -104,6 +105,8 @@ def test_the_demo_animates_both(dimensions, tmp_path, monkeypatch):
     with Image.open(tmp_path / "smoke.gif") as animation:
         assert animation.n_frames == 5
         coarse, fine = np.array_split(np.asarray(animation.convert("L"), float)[40:], 2, axis=1)
+        corners = {frame.convert("RGB").getpixel((0, 0)) for frame in Iterator(animation)}
+        assert len(corners) == 1  # no flicker
         animation.seek(3)
         shown = np.asarray(animation.convert("RGB"), int)
     with Image.open(tmp_path / "smoke.png") as still:

@@ -45,5 +45,6 @@ def write_demo(
             {f"{name}, {' x '.join(map(str, own.shape[::-1]))}": own for name, own in both.items()}
         )
 
-    sheet(steps * 3 // 4).save(folder / "smoke.png")
-    pictures.save_animation(folder / "smoke.gif", map(sheet, range(steps)))
+    still = sheet(steps * 3 // 4)
+    still.save(folder / "smoke.png")
+    pictures.save_animation(folder / "smoke.gif", map(sheet, range(steps)), still)

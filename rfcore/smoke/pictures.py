@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont
+from scipy.spatial import KDTree
 from torch.nn import functional
 
 BACKGROUND, LIGHT, SHADOW = np.array([[12, 14, 22], [255, 246, 230], [44, 56, 84]]) / 255
@@ -62,7 +63,19 @@ def side_by_side(densities: Mapping[str, np.ndarray], height: int = PANEL_HEIGHT
     return sheet
 
 
-def save_animation(path: Path, sheets: Iterable[Image.Image]) -> None:
-    """A GIF. Pillow's default palette would spend itself on the background, and leave bands."""
-    first, *rest = (sheet.quantize(255, Image.Quantize.MAXCOVERAGE) for sheet in sheets)
+def save_animation(path: Path, sheets: Iterable[Image.Image], example: Image.Image) -> None:
+    """A GIF. All its frames take the colours of ``example``, or else they would flicker."""
+    palette = np.array(example.quantize(255, Image.Quantize.MAXCOVERAGE).getpalette(), np.uint8)
+    tree = KDTree(palette.reshape(-1, 3))
+
+    def indexed(sheet: Image.Image) -> Image.Image:
+        # Pillow's own lookup drops two bits of each channel, which leaves bands.
+        pixels = np.frombuffer(sheet.tobytes("raw", "RGBX"), np.uint32)
+        colours, places = np.unique(pixels, return_inverse=True)
+        nearest = tree.query(colours.view(np.uint8).reshape(-1, 4)[:, :3])[1].astype(np.uint8)
+        frame = Image.frombytes("P", sheet.size, nearest[places].tobytes())
+        frame.putpalette(palette.tobytes())
+        return frame
+
+    first, *rest = map(indexed, sheets)
     first.save(path, save_all=True, append_images=rest, duration=40, loop=0)
