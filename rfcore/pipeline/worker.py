@@ -51,7 +51,7 @@ class Service:
         from rfcore.io.paths import whole_series
         from rfcore.io.reading import open_series
 
-        series = self._opened.pop(version, None) or open_series(
+        series = self._opened.get(version) or open_series(
             whole_series(Path(files[0])) if whole and len(files) == 1 else files,
             ReadOptions(**options),
         )
@@ -91,7 +91,7 @@ class Service:
         from rfcore.frames.estimation import FrameEstimator
         from rfcore.plausibility import measure, require_plausible
 
-        estimator = self._estimators.pop(series, None)
+        estimator = self._estimators.get(series)
         if estimator is None:
             estimator = FrameEstimator(rfcore.Flow.lazy(self._load, grid, times), **options)
             if check:

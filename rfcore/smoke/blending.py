@@ -72,7 +72,8 @@ def blended_detail(blocks: Blocks, patches: Patches, repository: Repository) -> 
     cell_at = functional.pad(corners.flatten(), (0, 1))
     total = blocks.means.new_zeros(len(blocks.means), blocks.parts)
     # A group's boxes are as large as that of its widest cage.
-    patches = patches.where(cage.extent(patches.cages, exact=True).argsort(stable=True))
+    extents = cage.AffineFit.of(patches.cages).extent(exact=True)
+    patches = patches.where(extents.argsort(stable=True))
     groups, size = _footprints(patches, corners.shape)
     repository.keep_only(patches.ids)
 

@@ -141,27 +141,33 @@ class Footprint(NamedTuple):
     place: Tensor  # [axis, n, box...]: where the point lies in the cage
 
 
-def _bends(cages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """`affine_part`, and how far each vertex is off it."""
-    centres, axes = affine_part(cages)
-    rest = places(CELLS + 1, cages.shape[-1], cages.device)
-    return centres, axes, cages - centres[:, None] - rest @ axes
+class AffineFit(NamedTuple):
+    """The `affine_part` of cages, and how far each vertex is off it."""
 
+    centres: Tensor
+    axes: Tensor
+    bends: Tensor
 
-def extent(cages: Tensor, *, exact: bool) -> Tensor:
-    """How far the `kernel` of each cage reaches from its centre, along any axis."""
-    _, axes, bends = _bends(cages)
-    return (axes.norm(dim=1) + exact * bends.abs().amax(1)).amax(1)
+    @classmethod
+    def of(cls, cages: Tensor) -> AffineFit:
+        """The fit of each cage."""
+        centres, axes = affine_part(cages)
+        rest = places(CELLS + 1, cages.shape[-1], cages.device)
+        return cls(centres, axes, cages - centres[:, None] - rest @ axes)
+
+    def extent(self, *, exact: bool) -> Tensor:
+        """How far the `kernel` of each cage reaches from its centre, along any axis."""
+        return (self.axes.norm(dim=1) + exact * self.bends.abs().amax(1)).amax(1)
 
 
 def footprint(cages: Tensor, shape: Sequence[int], *, exact: bool) -> Footprint:
     """The points of a grid that cages cover. Unless ``exact``, the cages count as affine."""
     count, _, dimensions = cages.shape
-    centres, axes, bends = _bends(cages)
+    centres, axes, bends = fit = AffineFit.of(cages)
     # The ridge keeps a collapsed cage invertible.
     gram = axes @ axes.mT + 1e-3 * torch.eye(dimensions, device=cages.device)
     to_place = torch.linalg.solve(gram, axes)
-    reach = min(int(extent(cages, exact=exact).max()) + 1, WIDTH)
+    reach = min(int(fit.extent(exact=exact).max()) + 1, WIDTH)
     box = cell_centres([2 * reach + 2] * dimensions, cages.device).movedim(-1, 0) - reach
     nearest = centres.floor()
     starts = (to_place @ (nearest - centres)[..., None]).transpose(0, 1)
