@@ -69,7 +69,6 @@ def enter_mode(_):
 def mock_gpu(free_bytes=2**36):
     cuda = {
         "is_available": lambda: True,
-        "is_bf16_supported": lambda: True,
         "device_count": lambda: 1,
         "current_device": lambda: 0,
         "mem_get_info": lambda device: (free_bytes, free_bytes),

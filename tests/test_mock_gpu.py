@@ -37,7 +37,7 @@ def test_the_stand_in_keeps_cuda_s_rules():
         ({"method": "patch-cnn", "stride": 12}, {"spacing": (1, 1)}, 2**36),
     ],
 )
-def test_frames_are_the_cpu_s(options, grid, free_bytes):
+def test_cuda_s_frames_are_the_cpu_s(options, grid, free_bytes):
     velocity = eddies((100, 180), range(3), noise=0.005)
     velocity[:, 40:50, 60:75] = np.nan
     flow = rfcore.Flow(velocity, dt=1e5 if "geographic" in grid else 1, **grid)
@@ -49,7 +49,7 @@ def test_frames_are_the_cpu_s(options, grid, free_bytes):
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
-def test_smoke_is_the_cpu_s(dimensions):
+def test_cuda_s_smoke_is_the_cpu_s(dimensions):
     smoke, expected = cases.coarse(dimensions), cases.synthesis(dimensions)[3]
     with mock_gpu():
         synthesis = Synthesis(smoke, cases.repository(dimensions).path)
@@ -57,7 +57,7 @@ def test_smoke_is_the_cpu_s(dimensions):
         cases.assert_same_smoke(synthesis[3], expected)
 
 
-def test_a_repository_is_simulated_and_built(tmp_path):
+def test_cuda_simulates_and_builds_a_repository(tmp_path):
     with mock_gpu():
         fine = simulate((24, 20), 24, seed=103, fine=True)
         assert len(build_repository(tmp_path / "own.zip", fine)) > 3
